@@ -1,0 +1,1 @@
+"""Shared audio: copies and remixes."""

@@ -1,0 +1,1 @@
+"""Covers: the same piece, with no audio in common."""

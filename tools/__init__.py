@@ -1,0 +1,1 @@
+"""Development programs: the fixture composer, the benchmark, and the fitting of defaults."""

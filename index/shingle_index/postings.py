@@ -1,0 +1,144 @@
+"""Where postings lie in the store: a buffer tree over the key space.
+
+A node owns a key prefix and holds sorted postings, cut into leaves of two pages. New postings go
+to the root, and a node that outgrows `NODE_POSTINGS` hands its largest share down to one child.
+So no write touches more than two nodes, whatever the index's size, and a search reads only the
+leaves whose key range holds a probed bucket.
+
+Removing a track marks its id, which is never used again. Its postings go when their node is next
+rewritten.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shingle_index.hashing import KEY_BITS, POSTING, Postings
+from shingle_index.store import Store, Transaction
+
+TABLES = ("nodes", "leaves", "removed")
+LEAF_POSTINGS = (8192 - 16) // POSTING.itemsize  # LMDB puts a 16-byte header before a large value
+NODE_POSTINGS = 128 * LEAF_POSTINGS
+BRANCH_BITS = 3
+NODE_KEY = struct.Struct(">BBI")
+LEAF_KEY = np.dtype([("node", f"V{NODE_KEY.size}"), ("leaf", ">u4")])
+FENCE = np.dtype([("first", "<u4"), ("last", "<u4"), ("count", "<u4")])
+
+
+class Node(NamedTuple):
+    space: int  # which kind of vector; spaces share nothing but their track ids
+    depth: int = 0
+    prefix: int = 0
+
+    @property
+    def key(self) -> bytes:
+        return NODE_KEY.pack(*self)
+
+
+@dataclass(frozen=True)
+class Directory:
+    """Every leaf of a space, with its range of keys. Valid for one version of the store."""
+
+    leaf_keys: NDArray[np.void]
+    fences: NDArray[np.void]
+    removed: NDArray[np.uint32]
+
+    @classmethod
+    def read(cls, transaction: Transaction, space: int) -> "Directory":
+        nodes = list(transaction.items("nodes", bytes([space])))
+        keys = b"".join(_leaf_keys(key, fences).tobytes() for key, fences in nodes)
+        fences = b"".join(fences for _, fences in nodes)
+        removed = _removed_tracks(transaction)
+        return cls(np.frombuffer(keys, LEAF_KEY), np.frombuffer(fences, FENCE), removed)
+
+
+def read_leaves(transaction: Transaction, leaf_keys: NDArray[np.void]) -> Postings:
+    keys: list[bytes] = leaf_keys.view(f"V{LEAF_KEY.itemsize}").tolist()
+    return np.frombuffer(b"".join(transaction.require("leaves", keys)), POSTING)
+
+
+def append(transaction: Transaction, space: int, parts: Sequence[Postings]) -> None:
+    """Add postings. Call `settle` after the commit."""
+    _add(transaction, Node(space), parts)
+
+
+def remove(transaction: Transaction, track: int) -> None:
+    transaction.put("removed", track.to_bytes(4, "big"), b"")
+
+
+def settle(store: Store, space: int) -> None:
+    """Drain overfull nodes. Each step is a commit of its own, after which the index is whole."""
+    pending = [Node(space)]
+    while pending:
+        with store.write() as transaction:
+            child = _hand_down(transaction, pending[-1])
+        if child:
+            pending.append(child)
+        else:
+            pending.pop()
+
+
+def scan(transaction: Transaction, space: int) -> Iterator[Postings]:
+    """The postings of every track that is not removed, a node at a time."""
+    for key, _ in transaction.items("nodes", bytes([space])):
+        yield _read_node(transaction, Node(*NODE_KEY.unpack(key)))
+
+
+def _hand_down(transaction: Transaction, node: Node) -> Node | None:
+    """If the node is overfull, move its largest share to a child, and return that child."""
+    shift = KEY_BITS - (node.depth + 1) * BRANCH_BITS
+    fences = np.frombuffer(transaction.get("nodes", node.key) or b"", FENCE)
+    if fences["count"].sum() <= NODE_POSTINGS or shift < 0:
+        return None
+    postings = _read_node(transaction, node)
+    prefixes = postings["key"] >> shift
+    branch = np.bincount(prefixes % (1 << BRANCH_BITS), minlength=1).argmax()
+    child = Node(node.space, node.depth + 1, node.prefix << BRANCH_BITS | int(branch))
+    start, stop = np.searchsorted(prefixes, [child.prefix, child.prefix + 1])
+    _write_node(transaction, node, join([postings[:start], postings[stop:]]))
+    _add(transaction, child, [postings[start:stop]])
+    return child
+
+
+def join(parts: Sequence[Postings]) -> Postings:
+    """Concatenate as bytes, which numpy does many times faster than field by field."""
+    return np.frombuffer(b"".join(part.data for part in parts), POSTING)
+
+
+def _add(transaction: Transaction, node: Node, parts: Sequence[Postings]) -> None:
+    postings = join([_read_node(transaction, node), *parts])
+    _write_node(transaction, node, postings.take(postings["key"].argsort(kind="stable")))
+
+
+def _read_node(transaction: Transaction, node: Node) -> Postings:
+    fences = transaction.get("nodes", node.key) or b""
+    postings = read_leaves(transaction, _leaf_keys(node.key, fences))
+    return postings.compress(~np.isin(postings["track"], _removed_tracks(transaction)))
+
+
+def _write_node(transaction: Transaction, node: Node, postings: Postings) -> None:
+    starts = np.arange(0, len(postings), LEAF_POSTINGS)
+    stops = np.minimum(starts + LEAF_POSTINGS, len(postings))
+    keys = postings["key"]
+    fences = np.rec.fromarrays(
+        [keys[starts], keys[stops - 1], stops - starts], dtype=FENCE
+    ).tobytes()
+    transaction.delete_prefix("leaves", node.key)
+    transaction.put("nodes", node.key, fences)
+    for key, start in zip(_leaf_keys(node.key, fences), starts, strict=True):
+        transaction.put("leaves", key.tobytes(), postings[start : start + LEAF_POSTINGS].tobytes())
+
+
+def _leaf_keys(node_key: bytes, fences: bytes) -> NDArray[np.void]:
+    keys = np.empty(len(fences) // FENCE.itemsize, LEAF_KEY)
+    keys["node"], keys["leaf"] = node_key, np.arange(len(keys))
+    return keys
+
+
+def _removed_tracks(transaction: Transaction) -> NDArray[np.uint32]:
+    ids = b"".join(key for key, _ in transaction.items("removed"))
+    return np.frombuffer(ids, ">u4").astype(np.uint32)

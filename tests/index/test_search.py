@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+
+from shingle_index import postings
+from shingle_index.hashing import Hasher
+from shingle_index.postings import Directory
+from shingle_index.search import Index
+from shingle_index.store import Store, Transaction
+
+DIMENSIONS = 160
+TRACKS, LENGTH = 40, 500
+HASHER = Hasher.random(DIMENSIONS, tables=4, seed=0)
+
+
+def unit(rows):
+    return (rows / np.linalg.norm(rows, axis=-1, keepdims=True)).astype(np.float32)
+
+
+STORED = unit(np.random.default_rng(1).standard_normal((TRACKS, LENGTH, DIMENSIONS)))
+
+
+def near(vectors, cosine):
+    noise = unit(np.random.default_rng(2).standard_normal(vectors.shape))
+    return unit(cosine * vectors + np.sqrt(1 - cosine**2) * noise)
+
+
+def add(store, tracks):
+    parts = [HASHER.postings(STORED[track], np.arange(LENGTH)) for track in tracks]
+    for track, part in zip(tracks, parts, strict=True):
+        part["track"] = track
+    with store.write() as transaction:
+        postings.append(transaction, 0, parts)
+    postings.settle(store, 0)
+
+
+def find(store, vectors, *, probes, max_distance=1.2, nearest=8):
+    with store.read() as transaction:
+        index = Index(transaction, HASHER, Directory.read(transaction, 0))
+        hits = index.search(vectors, max_distance=max_distance, nearest=nearest, probes=probes)
+    return list(zip(hits.vector.tolist(), hits.track.tolist(), hits.position.tolist(), strict=True))
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.setattr(postings, "NODE_POSTINGS", 3000)  # a tree three levels deep
+    store = Store.open(tmp_path / "index", postings.TABLES, create=True)
+    for first in range(0, TRACKS, 4):
+        add(store, range(first, first + 4))
+    return store
+
+
+def test_exact_search_agrees_with_true_distances(store):
+    queries = near(STORED[7], 0.8)
+    found = find(store, queries, probes=None, max_distance=0.9)
+    true = np.argwhere(2 - 2 * np.einsum("qd,tpd->qtp", queries, STORED) <= 0.9)
+    assert found == [tuple(row) for row in true.tolist()]
+    assert len(found) == LENGTH
+
+
+@pytest.mark.parametrize(
+    ("cosine", "probes", "floor"), [(1, 1, 1), (0.8, 32, 0.8), (0.6, 128, 0.6)]
+)
+def test_lsh_finds_most_of_what_exact_search_does_and_nothing_else(store, cosine, probes, floor):
+    queries = near(STORED[3], cosine)
+    exact, found = find(store, queries, probes=None), find(store, queries, probes=probes)
+    assert len(set(found)) == len(found)
+    assert set(found) <= set(exact)
+    assert sum(track == 3 and at == vector for vector, track, at in found) >= floor * LENGTH
+
+
+def test_finer_buckets_still_find_neighbours(store, monkeypatch):
+    monkeypatch.setattr(Index, "fine_bits", 4)
+    assert len(find(store, STORED[5], probes=1, max_distance=0.1)) == LENGTH
+    assert len(find(store, near(STORED[5], 0.8), probes=32, max_distance=0.9)) >= 0.7 * LENGTH
+
+
+def test_bucket_count_follows_the_size():
+    def fine_bits(vectors):
+        fences = np.array([(0, 0, 4 * vectors)], postings.FENCE)
+        return Index(None, HASHER, Directory(None, fences, None)).fine_bits
+
+    assert [fine_bits(n) for n in (0, 10**5, 10**6, 10**7, 10**9)] == [0, 0, 1, 4, 8]
+
+
+def test_a_search_reads_only_the_leaves_that_it_probes(store, monkeypatch):
+    read = []
+    require = Transaction.require
+    monkeypatch.setattr(
+        Transaction, "require", lambda *call: read.extend(call[2]) or require(*call)
+    )
+    assert find(store, STORED[0, :1], probes=1, max_distance=0.1) == [(0, 0, 0)]
+    with store.read() as transaction:
+        assert 0 < len(read) < transaction.count("leaves") / 10
+
+
+def test_results_do_not_depend_on_the_order_of_appends(store, tmp_path):
+    other = Store.open(tmp_path / "other", postings.TABLES, create=True)
+    add(other, range(TRACKS)[::-1])
+    options = {"probes": 32, "max_distance": 1.7, "nearest": 3}
+    assert find(other, STORED[9], **options) == find(store, STORED[9], **options)
+
+
+def test_a_removed_track_is_not_found_and_takes_no_place(store):
+    with store.write() as transaction:
+        postings.remove(transaction, 7)
+    found = find(store, STORED[7], probes=None, max_distance=2, nearest=1)
+    assert len(found) == LENGTH
+    assert 7 not in {track for _, track, _ in found}
+    with store.read() as transaction:
+        assert sum(map(len, postings.scan(transaction, 0))) == 4 * LENGTH * (TRACKS - 1)
+
+
+def test_an_empty_index_and_an_empty_query_give_no_hits(store, tmp_path):
+    empty = Store.open(tmp_path / "empty", postings.TABLES, create=True)
+    assert find(empty, STORED[0], probes=8) == []
+    assert find(store, STORED[0, :0], probes=8) == []
+
+
+def test_stored_planes_hash_alike():
+    again = Hasher.from_bytes(HASHER.to_bytes(), tables=4)
+    assert np.array_equal(again.planes, HASHER.planes)

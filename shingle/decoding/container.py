@@ -1,0 +1,132 @@
+"""Opening a file with FFmpeg in a way that cannot lead it to any other file or URL."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from shingle.decoding.headers import Span
+from shingle.decoding.limits import MAX_SECONDS, check_duration, check_format
+from shingle.errors import AudioError
+
+NOT_AUDIO = "not an audio file"
+
+# Only formats that hold their own audio: no concat, hls, dash or other lists of references.
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dts,dtshd,dv,eac3,flac,flv,g722,gsm,iff,ircam,loas,"
+    "matroska,mlp,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nut,ogg,oma,rm,shn,sox,tak,truehd,"
+    "tta,voc,w64,wav,wv,xwma"
+)
+# For other formats FFmpeg guesses the length from the bit rate, at times many-fold wrong.
+_STATE_LENGTH = {"aiff", "ape", "caf", "flac", "mov", "ogg", "tak", "tta", "wv"}
+# PyAV 18 raises on tags that are not UTF-8 unless told; 19 drops both the fault and the argument.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    """A span of a file, and the demuxer's options for it."""
+
+    path: Path
+    span: Span
+    demuxer_options: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def url(self) -> str:
+        # Naming the protocols keeps a colon in the path from being read as one.
+        return f"subfile:file:{self.path}"
+
+    @property
+    def options(self) -> dict[str, str]:
+        return {
+            "format_whitelist": _FORMATS,
+            "protocol_whitelist": "subfile,file",
+            "start": str(self.span.start),
+            "end": str(self.span.end),
+            **self.demuxer_options,
+        }
+
+    def open(self) -> InputContainer:
+        try:
+            container: InputContainer = av.open(
+                self.url, "r", container_options=self.options, **_LENIENT_TAGS
+            )
+        except av.FFmpegError as error:
+            raise AudioError(NOT_AUDIO) from error
+        return container
+
+    def amovie_arguments(self, stream: av.AudioStream) -> bytes:
+        """Arguments for the filter that decodes `stream` without a return to Python.
+
+        PyAV takes options only as UTF-8, which not every path is, but arguments as bytes too.
+        """
+        options = ":".join(f"{name}={value}" for name, value in self.options.items())
+        values = {
+            "filename": self.url,
+            "format_name": _format_name(stream),
+            "format_opts": options,
+            "stream_index": str(stream.index),
+            "dec_threads": "1",
+        }
+        return b":".join(name.encode() + b"=" + _quote(value) for name, value in values.items())
+
+
+def sound_track(container: InputContainer) -> av.AudioStream:
+    """Choose the stream to decode, and refuse it if it is past a limit."""
+    if not container.streams.audio:
+        raise AudioError("no sound track")
+    usable = [stream for stream in container.streams.audio if _is_usable(stream)]
+    if not usable:
+        raise AudioError(NOT_AUDIO if container.streams.audio[0].codec_context else "unknown codec")
+    stream = max(usable, key=lambda stream: bool(stream.disposition & Disposition.default))
+    check_format(stream.rate, stream.channels)
+    if (container.duration or 0) / av.time_base > MAX_SECONDS:
+        check_duration(_time_past_limit(container, stream))
+    return stream
+
+
+def start_s(container: InputContainer) -> float:
+    """The timestamp that a player shows as zero."""
+    return (container.start_time or 0) / av.time_base
+
+
+def stated_length_s(container: InputContainer, stream: av.AudioStream) -> float:
+    """The length that the header promises, or 0 if it promises none."""
+    name = _format_name(stream)
+    # An MP3 starts late only if it has the encoder's header, which also counts its frames.
+    is_stated = name in _STATE_LENGTH or (name == "mp3" and stream.start_time)
+    if is_stated and stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if name == "matroska" and len(container.streams) == 1:
+        return (container.duration or 0) / av.time_base
+    return 0.0
+
+
+def _is_usable(stream: av.AudioStream) -> bool:
+    return bool(stream.codec_context and stream.rate and stream.channels and stream.format)
+
+
+def _format_name(stream: av.AudioStream) -> str:
+    return stream.container.format.name.partition(",")[0]
+
+
+def _time_past_limit(container: InputContainer, stream: av.AudioStream) -> float:
+    """The time of the audio found just past the limit. The header alone may lie."""
+    origin_s = start_s(container)
+    try:
+        container.seek(int((origin_s + MAX_SECONDS + 60) * av.time_base))
+        packet = next(container.demux(stream))
+    except av.FFmpegError:
+        return 0.0
+    return 0.0 if packet.pts is None else float(packet.pts * packet.time_base) - origin_s
+
+
+def _quote(value: str) -> bytes:
+    """Escape every byte, so that FFmpeg's parser gives a meaning to none."""
+    return b"".join(b"\\%c" % byte for byte in os.fsencode(value))

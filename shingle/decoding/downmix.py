@@ -1,0 +1,51 @@
+"""Channels to mono. Arrays are channels × samples, as decoders give them.
+
+The mix is the plain mean, since queries are often plain downmixes of what was indexed. Only a
+channel that would cancel the others is inverted first.
+"""
+
+import numpy as np
+
+from shingle.arrays import Doubles, Flags, Floats
+
+_OPPOSED = -0.5  # a correlation; wide stereo seldom comes near it
+_STRIDE = 13  # a few thousand samples of a block are enough to measure one
+_MAX_LEVEL = 2.0**31  # passes floats that were scaled like integers; its square is finite
+
+
+class Downmix:
+    """Mixes the successive blocks of one recording."""
+
+    def __init__(self) -> None:
+        self._inverted: Flags = np.zeros(0, dtype=bool)
+
+    def __call__(self, block: Floats) -> Floats:
+        if not (block.min() >= -_MAX_LEVEL and block.max() <= _MAX_LEVEL):
+            block = np.where(np.abs(block) <= _MAX_LEVEL, block, np.float32(0))
+        if len(self._inverted) != len(block):
+            self._inverted = np.zeros(len(block), dtype=bool)
+        self._update_polarity(_covariance(block))
+        weights = np.where(self._inverted, -1, 1).astype(np.float32) / len(block)
+        mono: Floats = np.einsum("c,cn->n", weights, block)
+        return mono
+
+    def _update_polarity(self, covariance: Doubles) -> None:
+        """Compare each channel with the mix of those before it."""
+        signs = np.ones(len(covariance))
+        for channel in range(1, len(covariance)):
+            earlier = signs[:channel]
+            shared = earlier @ covariance[:channel, channel]
+            power = earlier @ covariance[:channel, :channel] @ earlier
+            scale = np.sqrt(abs(power * covariance[channel, channel]))
+            # Once inverted, a channel stays so through passages of wide stereo.
+            bound = 0.0 if self._inverted[channel] else _OPPOSED * scale
+            signs[channel] = -1 if shared < bound else 1
+        self._inverted = signs < 0
+
+
+def _covariance(block: Floats) -> Doubles:
+    sample = block[:, ::_STRIDE].astype(np.float64)
+    sample -= sample.mean(axis=1, keepdims=True)
+    # einsum, because a matrix product would wake the BLAS threads.
+    covariance: Doubles = np.einsum("an,bn->ab", sample, sample)
+    return covariance

@@ -1,0 +1,99 @@
+"""Choosing which files to decode. Nothing here needs NumPy or a decoder."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from shingle.errors import ShingleError
+
+# A file with one of these names is tried whatever it holds, so that a broken one is reported.
+_AUDIO_SUFFIX = re.compile(
+    r"\.(3g[2p]|aac|ac3|aif[cf]?|amr|ape|asf|au|avi|caf|d[fs]f|dts|eac3|flac|flv|g722|gsm|m2ts"
+    r"|m4[abrv]|mk[av]|mov|mp[1-4ac]|mpe?g|mxf|og[agv]|opus|r[am]|rf64|shn|spx|tak|tta|vob|w64"
+    r"|wave?|web[am]|wm[av]|wv)",
+    re.IGNORECASE,
+)
+_AUDIO_START = re.compile(
+    rb"""
+      ID3 | OggS | fLaC | caff | wvpk | MAC[ ] | TTA1 | tBaK | MPCK | MP\+ | DSD[ ] | FRM8
+    | \.snd | \.RMF | \#!AMR | FLV\x01 | NIST_1A | riff\x2e\x91
+    | (RIFF|RIFX|RF64|BW64) .{4} (WAVE|AVI[ ])
+    | FORM .{4} AIF[FC]
+    | .{4} ftyp (?!hei[cx]|m[is]f1|avi[fs]|crx)  # MP4, but for the brands of pictures
+    | .{4} (moov|mdat)
+    | \x1a\x45\xdf\xa3                           # Matroska
+    | \x30\x26\xb2\x75                           # ASF
+    | \x0b\x77 | \x7f\xfe\x80\x01                # AC-3, DTS
+    | \x00\x00\x01\xba | (G.{187}){2} G[\x00-\x1f\x40-\x5f].[\x10-\x1f\x30-\x3f]  # MPEG PS, TS
+    | \x00* \xff[\xe2-\xe5\xf0-\xf5\xf8-\xfd]    # MPEG audio or ADTS; FF FE is UTF-16 text
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_SNIFFED_BYTES = 512
+
+
+class Found(NamedTuple):
+    files: list[Path]
+    passed_over: int
+
+
+def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Found:
+    """List the named files, and the audio at any depth of the named folders, in sorted order.
+
+    A folder that cannot be listed is returned among the files, so that decoding it reports why.
+    """
+    wanted: dict[Path, bool] = {}
+    for path in map(Path, paths):
+        if _is_folder(path):
+            for entry, is_wanted in _walk(path):
+                wanted.setdefault(entry, is_wanted)
+        else:
+            wanted[path] = True
+    files = [path for path, is_wanted in wanted.items() if is_wanted]
+    return Found(files, len(wanted) - len(files))
+
+
+def read_list(file: str | os.PathLike[str]) -> list[Path]:
+    """Read one path from each line that is not blank."""
+    try:
+        text = Path(file).read_text(encoding="utf-8-sig", errors="surrogateescape")
+    except OSError as error:
+        raise ShingleError(f"cannot read the list {file}: {error.strerror}") from error
+    # splitlines would also split at characters that a name may hold.
+    return [Path(line) for line in text.split("\n") if line.strip()]
+
+
+def _walk(root: Path) -> Iterator[tuple[Path, bool]]:
+    """Yield each file under `root`, and whether to decode it."""
+    pending: list[tuple[Path, frozenset[Path]]] = [(root, frozenset())]
+    while pending:
+        path, ancestors = pending.pop()
+        if not _is_folder(path):
+            yield path, _may_be_audio(path)
+        elif (real := path.resolve()) not in ancestors:
+            try:
+                entries = sorted(path.iterdir(), reverse=True)
+            except OSError:
+                yield path, True
+            else:
+                inside = ancestors | {real}
+                pending.extend((entry, inside) for entry in entries)
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises where access is denied)
+
+
+def _may_be_audio(path: Path) -> bool:
+    # macOS leaves a "._" file of attributes beside each file that it copies to another system.
+    if _AUDIO_SUFFIX.fullmatch(path.suffix) and not path.name.startswith("._"):
+        return True
+    try:
+        if not path.is_file():  # opening a pipe would block
+            return False
+        with path.open("rb") as file:
+            return _AUDIO_START.match(file.read(_SNIFFED_BYTES)) is not None
+    except OSError:
+        return False

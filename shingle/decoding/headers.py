@@ -1,0 +1,100 @@
+"""The facts about Ogg and WAV files that FFmpeg does not pass on."""
+
+import re
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+_OGG_PAGE = b"OggS\0"
+_OGG_FIRST_PAGE = re.compile(_OGG_PAGE + b"\x02")
+_OGG_HEADER_BYTES = 27
+_OGG_MAX_PAGE_BYTES = _OGG_HEADER_BYTES + 255 + 255 * 255
+_SCAN_BYTES = 1 << 18
+
+_WAV_MAX_CHUNKS = 256
+_WAV_MPEG_LAYER_3 = 0x55
+# Programs that write to a pipe put sizes near 2 or 4 GiB where they cannot know the true one.
+_WAV_PLACEHOLDER_MASK = 0x7FFF_0000
+_WAV_TRAILER = re.compile(rb"\0?(ID3|TAG|APETAGEX)")
+
+
+class Span(NamedTuple):
+    """A range of bytes that decodes as a file of its own."""
+
+    start: int
+    end: int
+
+
+class WavHeader(NamedTuple):
+    is_mp3: bool = False
+    understates: bool = False  # audio goes on past the stated size
+    missing_s: float = 0.0  # stated, but past the end of the file
+
+
+def ogg_links(file: BinaryIO, size: int) -> Iterator[Span]:
+    """Split a chained Ogg file. FFmpeg stops at a link that changes the rate or the codec."""
+    start = headers_end = 0
+    for offset in _ogg_first_pages(file, size):
+        # The streams of one link, such as picture and sound, have their first pages side by side.
+        if offset > headers_end:
+            yield Span(start, offset)
+            start = offset
+        headers_end = _ogg_page_end(file, offset)
+    yield Span(start, size)
+
+
+def ogg_is_cut(file: BinaryIO, link: Span) -> bool:
+    """Whether the link ends inside a page. Many whole files lack the end-of-stream flag."""
+    tail_start = file.seek(max(link.start, link.end - _OGG_MAX_PAGE_BYTES))
+    last_page = file.read(link.end - tail_start).rfind(_OGG_PAGE)
+    return last_page < 0 or _ogg_page_end(file, tail_start + last_page) > link.end
+
+
+def _ogg_first_pages(file: BinaryIO, size: int) -> Iterator[int]:
+    for start in range(0, size, _SCAN_BYTES):
+        file.seek(start)
+        window = file.read(_SCAN_BYTES + len(_OGG_PAGE))
+        yield from (start + match.start() for match in _OGG_FIRST_PAGE.finditer(window))
+
+
+def _ogg_page_end(file: BinaryIO, offset: int) -> int:
+    file.seek(offset + _OGG_HEADER_BYTES - 1)
+    segments = int.from_bytes(file.read(1))
+    return offset + _OGG_HEADER_BYTES + segments + sum(file.read(segments))
+
+
+def read_wav_header(file: BinaryIO, size: int) -> WavHeader:
+    """Compare the stated size of a RIFF file's audio with what the file holds."""
+    file.seek(12)
+    codec = bytes_per_s = 0
+    for _ in range(_WAV_MAX_CHUNKS):
+        name, stated = _read_fields(file, "<4sI")
+        start = file.tell()
+        if name == b"fmt ":
+            codec, bytes_per_s = _read_fields(file, "<H6xI")
+        elif name == b"data":
+            end = start + stated
+            is_known = bytes_per_s and stated & _WAV_PLACEHOLDER_MASK != _WAV_PLACEHOLDER_MASK
+            return WavHeader(
+                is_mp3=codec == _WAV_MPEG_LAYER_3,
+                understates=not _wav_audio_ends(file, end, size),
+                missing_s=max(0, end - size) / bytes_per_s if is_known else 0.0,
+            )
+        file.seek(start + stated + stated % 2)
+    return WavHeader()
+
+
+def _wav_audio_ends(file: BinaryIO, offset: int, size: int) -> bool:
+    """Whether `offset` is followed by nothing, a tag, or a chunk with or without its pad byte."""
+    file.seek(offset)
+    after = file.read(9)
+    if len(after) < 9 or _WAV_TRAILER.match(after):
+        return True
+    chunk = re.match(rb"\0?[\w ]{4}(.{4})", after, re.DOTALL)
+    return chunk is not None and offset + int.from_bytes(chunk[1], "little") <= size
+
+
+def _read_fields(file: BinaryIO, layout: str) -> tuple[Any, ...]:
+    """Unpack the next bytes, with zeros for those past the end."""
+    count = struct.calcsize(layout)
+    return struct.unpack(layout, file.read(count).ljust(count, b"\0"))

@@ -1,0 +1,83 @@
+"""One input as a stream of mono blocks."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from shingle.arrays import Floats
+from shingle.decoding.downmix import Downmix
+from shingle.decoding.limits import check_duration
+from shingle.decoding.report import Report
+from shingle.decoding.samples import Samples, Source
+
+BLOCK_S = 12
+_SLICE_FRAMES = 1 << 15
+
+
+class Recording:
+    """A file or an array, decoded on demand to mono at `rate_hz`.
+
+    `warnings` and `tags` are filled in once `blocks` has been read to its end.
+    """
+
+    def __init__(self, source: Source, rate_hz: int) -> None:
+        self.source = source
+        self.rate_hz = rate_hz
+        self.warnings: list[str] = []
+        self.tags: dict[str, str] = {}
+
+    def blocks(self) -> Iterator[Floats]:
+        """Yield finite float32 blocks of about `BLOCK_S` seconds, from the start on each call.
+
+        Holes are filled with silence where the file tells their length, so a count of samples
+        is a true time. Raises `AudioError` if the input is unusable or past a limit.
+        """
+        report = Report()
+        downmix = Downmix()
+        count = 0
+        for block in _regroup(self._chunks(report), BLOCK_S * self.rate_hz):
+            count += block.shape[1]
+            check_duration(count / self.rate_hz)
+            yield downmix(block)
+        self.warnings = report.warnings(count / self.rate_hz)
+        self.tags = report.tags
+
+    def _chunks(self, report: Report) -> Iterator[Floats]:
+        # PyAV is imported here, so that arrays already at the right rate never load it.
+        if not isinstance(self.source, Samples):
+            from shingle.decoding.reading import read_file
+
+            return read_file(Path(self.source), self.rate_hz, report)
+        slices = _float_slices(self.source)
+        if self.source.rate_hz == self.rate_hz:
+            return (array.T for array in slices)
+        from shingle.decoding.resampling import resample_arrays
+
+        return resample_arrays(slices, self.source.rate_hz, self.rate_hz)
+
+
+def _float_slices(samples: Samples) -> Iterator[Floats]:
+    """Yield frames × channels with full scale at ±1, without a copy of the whole."""
+    data = samples.data
+    half_range = 1.0 if data.dtype.kind == "f" else 2.0 ** (8 * data.dtype.itemsize - 1)
+    centre = 1.0 if data.dtype.kind == "u" else 0.0
+    for start in range(0, len(data), _SLICE_FRAMES):
+        floats = data[start : start + _SLICE_FRAMES].astype(np.float32)
+        yield floats.reshape(-1, samples.channels) / half_range - centre
+
+
+def _regroup(chunks: Iterable[Floats], min_samples: int) -> Iterator[Floats]:
+    """Join chunks of channels × samples. A block ends early where the channels change."""
+    for _, run in groupby(chunks, key=len):
+        held: list[Floats] = []
+        count = 0
+        for chunk in run:
+            held.append(chunk)
+            count += chunk.shape[1]
+            if count >= min_samples:
+                yield np.concatenate(held, axis=1)
+                held, count = [], 0
+        if count:
+            yield np.concatenate(held, axis=1)

@@ -32,7 +32,7 @@ AUDFPRINT_LINE = re.compile(
 )
 # audfprint lists one match unless told otherwise, which cannot answer a query of many sources.
 AUDFPRINT_MATCHES = {"copy": 1, "forgery": 1, "remix": 10}
-XARGS_SOME_FAILED = 123
+XARGS_SOME_FAILED = 123  # Debian's fpcalc fails at the end of every file, after doing its work
 
 
 def shingle(task: Task, run: Run, *, indexing: Sequence[str], querying: Sequence[str]) -> Answers:

@@ -1,11 +1,14 @@
 """Opening a file with FFmpeg in a way that cannot lead it to any other file or URL."""
 
 import os
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import av
+from av.codec.codec import UnknownCodecError
 from av.container import InputContainer
 from av.stream import Disposition
 
@@ -22,7 +25,7 @@ _FORMATS = (
     "tta,voc,w64,wav,wv,xwma"
 )
 # For other formats FFmpeg guesses the length from the bit rate, at times many-fold wrong.
-_STATE_LENGTH = {"aiff", "ape", "caf", "flac", "mov", "ogg", "tak", "tta", "wv"}
+_STATE_LENGTH = {"ape", "caf", "flac", "mov", "ogg", "tak", "tta", "wv"}
 # PyAV 18 raises on tags that are not UTF-8 unless told; 19 drops both the fault and the argument.
 _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
@@ -31,11 +34,12 @@ _LENIENT_TAGS: dict[str, Any] = (
 
 @dataclass(frozen=True)
 class Input:
-    """A span of a file, and the demuxer's options for it."""
+    """A span of a file, and how to demux it."""
 
     path: Path
     span: Span
-    demuxer_options: dict[str, str] = field(default_factory=dict)
+    demuxer_options: dict[str, str]
+    format_name: str | None  # None leaves FFmpeg to find it
 
     @property
     def url(self) -> str:
@@ -46,6 +50,7 @@ class Input:
     def options(self) -> dict[str, str]:
         return {
             "format_whitelist": _FORMATS,
+            "codec_whitelist": _audio_decoders(),
             "protocol_whitelist": "subfile,file",
             "start": str(self.span.start),
             "end": str(self.span.end),
@@ -55,7 +60,7 @@ class Input:
     def open(self) -> InputContainer:
         try:
             container: InputContainer = av.open(
-                self.url, "r", container_options=self.options, **_LENIENT_TAGS
+                self.url, "r", self.format_name, container_options=self.options, **_LENIENT_TAGS
             )
         except av.FFmpegError as error:
             raise AudioError(NOT_AUDIO) from error
@@ -99,13 +104,28 @@ def start_s(container: InputContainer) -> float:
 def stated_length_s(container: InputContainer, stream: av.AudioStream) -> float:
     """The length that the header promises, or 0 if it promises none."""
     name = _format_name(stream)
-    # An MP3 starts late only if it has the encoder's header, which also counts its frames.
-    is_stated = name in _STATE_LENGTH or (name == "mp3" and stream.start_time)
+    is_stated = (
+        name in _STATE_LENGTH
+        or (name == "aiff" and stream.codec_context.name.startswith("pcm_"))
+        # An MP3 starts late only if it has the encoder's header, which also counts its frames.
+        or (name == "mp3" and stream.start_time)
+    )
     if is_stated and stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
     if name == "matroska" and len(container.streams) == 1:
         return (container.duration or 0) / av.time_base
     return 0.0
+
+
+@cache
+def _audio_decoders() -> str:
+    """Unless held to these, FFmpeg decodes cover art or some video each time it opens a file."""
+    names = []
+    for name in sorted(av.codecs_available):
+        with suppress(UnknownCodecError):  # an encoder
+            if av.Codec(name, "r").type == "audio":
+                names.append(name)
+    return ",".join(names)
 
 
 def _is_usable(stream: av.AudioStream) -> bool:
@@ -128,5 +148,5 @@ def _time_past_limit(container: InputContainer, stream: av.AudioStream) -> float
 
 
 def _quote(value: str) -> bytes:
-    """Escape every byte, so that FFmpeg's parser gives a meaning to none."""
-    return b"".join(b"\\%c" % byte for byte in os.fsencode(value))
+    """Within quotes, FFmpeg's parser gives a meaning only to the next quote."""
+    return b"'" + os.fsencode(value).replace(b"'", rb"'\''") + b"'"

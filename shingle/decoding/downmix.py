@@ -1,4 +1,4 @@
-"""Channels to mono. Arrays are channels × samples, as decoders give them.
+"""Channels to mono. Arrays are frames × channels.
 
 The mix is the plain mean, since queries are often plain downmixes of what was indexed. Only a
 channel that would cancel the others is inverted first.
@@ -22,11 +22,15 @@ class Downmix:
     def __call__(self, block: Floats) -> Floats:
         if not (block.min() >= -_MAX_LEVEL and block.max() <= _MAX_LEVEL):
             block = np.where(np.abs(block) <= _MAX_LEVEL, block, np.float32(0))
-        if len(self._inverted) != len(block):
-            self._inverted = np.zeros(len(block), dtype=bool)
+        channels = block.shape[1]
+        if len(self._inverted) != channels:
+            self._inverted = np.zeros(channels, dtype=bool)
         self._update_polarity(_covariance(block))
-        weights = np.where(self._inverted, -1, 1).astype(np.float32) / len(block)
-        mono: Floats = np.einsum("c,cn->n", weights, block)
+        mono = block[:, 0].copy()
+        for channel in range(1, channels):
+            combine = np.subtract if self._inverted[channel] else np.add
+            combine(mono, block[:, channel], out=mono)
+        mono /= channels
         return mono
 
     def _update_polarity(self, covariance: Doubles) -> None:
@@ -44,7 +48,7 @@ class Downmix:
 
 
 def _covariance(block: Floats) -> Doubles:
-    sample = block[:, ::_STRIDE].astype(np.float64)
+    sample = block[::_STRIDE].T.astype(np.float64, order="C")
     sample -= sample.mean(axis=1, keepdims=True)
     # einsum, because a matrix product would wake the BLAS threads.
     covariance: Doubles = np.einsum("an,bn->ab", sample, sample)

@@ -13,50 +13,41 @@ from av.container import InputContainer
 
 from shingle.arrays import Floats
 from shingle.decoding.container import Input, sound_track, start_s, stated_length_s
+from shingle.decoding.headers import TAG_START
+from shingle.decoding.holes import leap_s, with_holes
 from shingle.decoding.report import Report
 from shingle.decoding.resampling import CHUNK_SAMPLES, Chain, Resampler, to_chunk
 from shingle.errors import AudioError
 
-_JITTER_S = 0.08  # timestamps of sound files stray by up to a packet
-_MAX_HOLE_S = 3600.0  # a longer leap is a broken or restarted clock
-_LENGTH_SLACK_S = 0.25  # stated lengths may count the encoder's padding
+# The quick way takes one frame from each packet, and other codecs may put several there.
+_QUICK_CODECS = ("aac", "ac3", "alac", "eac3", "flac", "mp2", "mp3", "opus", "pcm_", "vorbis")
+_SLACK_S = 0.25  # a smaller loss may be only an encoder's padding, or the join of two files
+_SLACK_BYTES = 1000  # some encoders leave a stray packet that holds no audio
 _MAX_READ_ERRORS = 100  # in a row; a demuxer may fail at the same place for ever
 
 
-class _Clock:
-    """Finds holes by comparing timestamps with the amount of audio so far."""
-
-    def __init__(self, origin_s: float) -> None:
-        self._expected_s = origin_s
-
-    def hole_before(self, frame: av.AudioFrame) -> float:
-        time_s = frame.time
-        leap_s = 0.0 if time_s is None else time_s - self._expected_s
-        if abs(leap_s) <= _JITTER_S:
-            leap_s = 0.0
-        self._expected_s += leap_s + frame.samples / frame.rate
-        return leap_s if 0 < leap_s <= _MAX_HOLE_S else 0.0
-
-
 def read(source: Input, rate_hz: int, report: Report) -> Iterator[Floats]:
-    """Yield chunks of channels × samples."""
+    """Yield chunks of frames × channels."""
     with source.open() as container:
         stream = sound_track(container)
         report.add_tags(container.metadata)
         report.add_tags(stream.metadata)
         arguments = source.amovie_arguments(stream)
+        suits_quick_way = stream.codec_context.name.startswith(_QUICK_CODECS)
         origin_s, stated_s = start_s(container), stated_length_s(container, stream)
 
-    count, is_whole = yield from _read_quickly(arguments, origin_s, rate_hz)
+    count, is_whole = 0, False
+    if suits_quick_way:
+        count, is_whole = yield from _read_quickly(arguments, origin_s, rate_hz)
     # The quick way takes a read error for the end of the file.
-    if not is_whole or count / rate_hz < stated_s - _LENGTH_SLACK_S:
+    if not is_whole or count / rate_hz < stated_s - _SLACK_S:
         given, count = count, 0
         for chunk in _read_carefully(source, rate_hz, report):
-            new = chunk[:, max(0, given - count) :]
-            count += chunk.shape[1]
+            new = chunk[max(0, given - count) :]
+            count += len(chunk)
             if new.size:
                 yield new
-    if (missing_s := stated_s - count / rate_hz) > _LENGTH_SLACK_S:
+    if (missing_s := stated_s - count / rate_hz) > _SLACK_S:
         report.missing_s += missing_s
 
 
@@ -64,20 +55,16 @@ def _read_quickly(
     arguments: bytes, origin_s: float, rate_hz: int
 ) -> Generator[Floats, None, tuple[int, bool]]:
     """Yield chunks until trouble. Return the count of samples, and whether there was none."""
-    clock = _Clock(origin_s)
     count = 0
     held = None  # a hole inside a chunk shows only in the timestamp of the next
     try:
         for frame in Chain("amovie", arguments, rate_hz).pull():
-            if hole_s := clock.hole_before(frame):
-                if held is not None:
-                    return count, False
-                yield from _silence(round(hole_s * rate_hz), frame)
-                count += round(hole_s * rate_hz)
+            before = count + (held.samples if held else 0)
+            if leap_s(frame, origin_s + before / rate_hz):
+                return count, False
             if held is not None:
                 yield to_chunk(held)
-                count += held.samples
-            held = frame
+            held, count = frame, before
     except av.FFmpegError:
         return count, False
     if held is None:
@@ -88,14 +75,16 @@ def _read_quickly(
 
 def _read_carefully(source: Input, rate_hz: int, report: Report) -> Iterator[Floats]:
     with source.open() as container:
-        clock = _Clock(start_s(container))
+        stream = sound_track(container)
+        frames = _frames(container, stream, report)
+        timed = with_holes(frames, start_s(container), stated_length_s(container, stream))
         resampler = Resampler(rate_hz)
         try:
-            for number, frame in enumerate(_frames(container, report)):
-                if hole_s := clock.hole_before(frame):
+            for number, (hole_s, frame) in enumerate(timed):
+                if hole_s:
                     yield from resampler.flush()
                     yield from _silence(round(hole_s * rate_hz), frame)
-                    if number:  # the sound of a video may start late
+                    if number and hole_s > _SLACK_S:  # the sound of a video may start late
                         report.filled_s += hole_s
                 yield from resampler.feed(frame)
             yield from resampler.flush()
@@ -103,16 +92,19 @@ def _read_carefully(source: Input, rate_hz: int, report: Report) -> Iterator[Flo
             raise AudioError("the audio is in a format that cannot be converted") from error
 
 
-def _frames(container: InputContainer, report: Report) -> Iterator[av.AudioFrame]:
-    stream = sound_track(container)
+def _frames(
+    container: InputContainer, stream: av.AudioStream, report: Report
+) -> Iterator[av.AudioFrame]:
     stream.codec_context.thread_count = 1
-    failures = 0
+    lost_bytes = 0
     for packet in _packets(container, stream, report):
         try:
             yield from (frame for frame in stream.decode(packet) if frame.samples and frame.rate)
         except av.FFmpegError:
-            failures += 1
-    report.damaged |= failures > 4
+            # The tags between joined MP3s arrive as packets.
+            if packet is not None and not TAG_START.match(bytes(packet)):
+                lost_bytes += packet.size
+    report.damaged |= lost_bytes > _SLACK_BYTES
 
 
 def _packets(
@@ -135,5 +127,5 @@ def _packets(
 
 def _silence(count: int, like: av.AudioFrame) -> Iterator[Floats]:
     for start in range(0, count, CHUNK_SAMPLES):
-        shape = like.layout.nb_channels, min(CHUNK_SAMPLES, count - start)
+        shape = min(CHUNK_SAMPLES, count - start), like.layout.nb_channels
         yield np.zeros(shape, dtype=np.float32)

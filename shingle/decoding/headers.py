@@ -1,4 +1,4 @@
-"""The facts about Ogg and WAV files that FFmpeg does not pass on."""
+"""The facts about Ogg, WAV, ASF and MP3 files that FFmpeg does not pass on."""
 
 import re
 import struct
@@ -15,7 +15,13 @@ _WAV_MAX_CHUNKS = 256
 _WAV_MPEG_LAYER_3 = 0x55
 # Programs that write to a pipe put sizes near 2 or 4 GiB where they cannot know the true one.
 _WAV_PLACEHOLDER_MASK = 0x7FFF_0000
-_WAV_TRAILER = re.compile(rb"\0?(ID3|TAG|APETAGEX)")
+
+_ASF_FILE_SIZE = re.compile(rb"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11.{32}(.{8})", re.DOTALL)
+
+_ID3_HEADER_BYTES = 10
+_MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
+
+TAG_START = re.compile(rb"\0?(ID3|TAG|APETAGEX)")
 
 
 class Span(NamedTuple):
@@ -63,15 +69,16 @@ def _ogg_page_end(file: BinaryIO, offset: int) -> int:
     return offset + _OGG_HEADER_BYTES + segments + sum(file.read(segments))
 
 
-def read_wav_header(file: BinaryIO, size: int) -> WavHeader:
+def read_wav_header(file: BinaryIO, size: int, *, big_endian: bool) -> WavHeader:
     """Compare the stated size of a RIFF file's audio with what the file holds."""
+    order = ">" if big_endian else "<"
     file.seek(12)
     codec = bytes_per_s = 0
     for _ in range(_WAV_MAX_CHUNKS):
-        name, stated = _read_fields(file, "<4sI")
+        name, stated = _read_fields(file, f"{order}4sI")
         start = file.tell()
         if name == b"fmt ":
-            codec, bytes_per_s = _read_fields(file, "<H6xI")
+            codec, bytes_per_s = _read_fields(file, f"{order}H6xI")
         elif name == b"data":
             end = start + stated
             is_known = bytes_per_s and stated & _WAV_PLACEHOLDER_MASK != _WAV_PLACEHOLDER_MASK
@@ -88,10 +95,27 @@ def _wav_audio_ends(file: BinaryIO, offset: int, size: int) -> bool:
     """Whether `offset` is followed by nothing, a tag, or a chunk with or without its pad byte."""
     file.seek(offset)
     after = file.read(9)
-    if len(after) < 9 or _WAV_TRAILER.match(after):
+    if len(after) < 9 or TAG_START.match(after):
         return True
     chunk = re.match(rb"\0?[\w ]{4}(.{4})", after, re.DOTALL)
     return chunk is not None and offset + int.from_bytes(chunk[1], "little") <= size
+
+
+def asf_is_cut(file: BinaryIO, size: int) -> bool:
+    """Whether the file is smaller than its File Properties object says."""
+    file.seek(0)
+    stated = _ASF_FILE_SIZE.search(file.read(_SCAN_BYTES))
+    return stated is not None and int.from_bytes(stated[1], "little") > size
+
+
+def mp3_follows_id3(file: BinaryIO) -> bool:
+    """Whether the opening ID3 tag leads to an MP3 frame. AAC and FLAC may carry the tag too."""
+    file.seek(0)
+    length = 0
+    for seven_bits in _read_fields(file, "6x4B"):
+        length = length << 7 | seven_bits
+    file.seek(_ID3_HEADER_BYTES + length)
+    return _MP3_FRAME.match(file.read(2)) is not None
 
 
 def _read_fields(file: BinaryIO, layout: str) -> tuple[Any, ...]:

@@ -2,27 +2,37 @@
 
 import stat
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 from shingle.arrays import Floats
 from shingle.decoding import ffmpeg
 from shingle.decoding.container import Input
-from shingle.decoding.headers import Span, ogg_is_cut, ogg_links, read_wav_header
+from shingle.decoding.headers import (
+    Span,
+    asf_is_cut,
+    mp3_follows_id3,
+    ogg_is_cut,
+    ogg_links,
+    read_wav_header,
+)
 from shingle.decoding.limits import LimitError
 from shingle.decoding.report import Report
 from shingle.errors import AudioError
 
+_ASF_MAGIC = b"\x30\x26\xb2\x75"
+_WAV_MAGIC = (b"RIFF", b"RF64", b"BW64", b"riff")
 # libsndfile gets only these, because its MPEG and ALAC decoders print complaints of their own.
-_SNDFILE_MAGIC = (b"OggS", b"fLaC", b"RIFF", b"RF64", b"FORM")
+_SNDFILE_MAGIC = (b"OggS", b"fLaC", b"RIFF", b"RIFX", b"RF64", b"FORM")
 
 
 def read_file(path: Path, rate_hz: int, report: Report) -> Iterator[Floats]:
-    """Yield chunks of channels × samples."""
+    """Yield chunks of frames × channels."""
     try:
         size = _size(path)
         with path.open("rb") as file:
-            yield from _read_open_file(path, file, size, rate_hz, report)
+            yield from _follow(_plan(file, size, report), path, rate_hz, report)
     except FileNotFoundError as error:
         raise AudioError("no such file") from error
     except OSError as error:
@@ -42,41 +52,64 @@ def _size(path: Path) -> int:
     return status.st_size
 
 
-def _read_open_file(
-    path: Path, file: BinaryIO, size: int, rate_hz: int, report: Report
-) -> Iterator[Floats]:
-    magic = file.read(4)
-    suits_sndfile = magic in _SNDFILE_MAGIC
-    spans: Iterable[Span] = [Span(0, size)]
-    options = {}
-    if magic == b"OggS":
-        spans = ogg_links(file, size)
-    elif magic == b"RIFF":
-        header = read_wav_header(file, size)
-        report.missing_s += header.missing_s
-        suits_sndfile = not header.is_mp3
-        options = {"ignore_length": str(int(header.understates))}
+@dataclass
+class _Plan:
+    suits_sndfile: bool
+    spans: Iterable[Span]  # for FFmpeg
+    options: dict[str, str] = field(default_factory=dict)
+    format_name: str | None = None
 
-    refusal = AudioError("no readable audio")
+
+def _plan(file: BinaryIO, size: int, report: Report) -> _Plan:
+    """Work round FFmpeg's gaps for each kind of file, and report what its header shows is lost."""
+    magic = file.read(4)
+    plan = _Plan(suits_sndfile=magic in _SNDFILE_MAGIC, spans=[Span(0, size)])
+    if magic in _WAV_MAGIC:
+        # FFmpeg otherwise spends 30 ms at each opening to see whether the PCM is really DTS.
+        plan.options["max_probe_packets"] = "2"
+    if magic in (b"RIFF", b"RIFX"):
+        header = read_wav_header(file, size, big_endian=magic == b"RIFX")
+        report.missing_s += header.missing_s
+        plan.suits_sndfile = not header.is_mp3
+        plan.options["ignore_length"] = str(int(header.understates))
+        if magic == b"RIFX":  # FFmpeg takes its samples for little-endian, and gives noise
+            plan.spans = []
+    elif magic == b"OggS":
+        plan.spans = _checked_links(file, size, report)
+    elif magic == _ASF_MAGIC:
+        report.damaged |= asf_is_cut(file, size)
+    elif magic.startswith(b"ID3") and mp3_follows_id3(file):
+        # FFmpeg's own search tries every format on ever more of the cover art, for up to 20 ms.
+        plan.format_name = "mp3"
+    return plan
+
+
+def _checked_links(file: BinaryIO, size: int, report: Report) -> Iterator[Span]:
+    for link in ogg_links(file, size):
+        report.damaged |= ogg_is_cut(file, link)
+        yield link
+
+
+def _follow(plan: _Plan, path: Path, rate_hz: int, report: Report) -> Iterator[Floats]:
+    refusal = None
     has_audio = False
-    for span in spans:
+    for span in plan.spans:
+        source = Input(path, span, plan.options, plan.format_name)
         try:
-            for chunk in ffmpeg.read(Input(path, span, options), rate_hz, report):
+            for chunk in ffmpeg.read(source, rate_hz, report):
                 has_audio = True
                 yield chunk
         except LimitError:
             raise
         except AudioError as error:
             refusal = error
-            report.damaged = True
-        if magic == b"OggS" and ogg_is_cut(file, span):
-            report.damaged = True
-    if not has_audio and suits_sndfile:
+    if has_audio:
+        report.damaged |= refusal is not None
+    elif plan.suits_sndfile:
         from shingle.decoding import sndfile
 
-        report.damaged = False
         for chunk in sndfile.read(path, rate_hz, report):
             has_audio = True
             yield chunk
     if not has_audio:
-        raise refusal
+        raise refusal or AudioError("no readable audio")

@@ -38,7 +38,7 @@ class Recording:
         downmix = Downmix()
         count = 0
         for block in _regroup(self._chunks(report), BLOCK_S * self.rate_hz):
-            count += block.shape[1]
+            count += len(block)
             check_duration(count / self.rate_hz)
             yield downmix(block)
         self.warnings = report.warnings(count / self.rate_hz)
@@ -52,7 +52,7 @@ class Recording:
             return read_file(Path(self.source), self.rate_hz, report)
         slices = _float_slices(self.source)
         if self.source.rate_hz == self.rate_hz:
-            return (array.T for array in slices)
+            return slices
         from shingle.decoding.resampling import resample_arrays
 
         return resample_arrays(slices, self.source.rate_hz, self.rate_hz)
@@ -69,15 +69,15 @@ def _float_slices(samples: Samples) -> Iterator[Floats]:
 
 
 def _regroup(chunks: Iterable[Floats], min_samples: int) -> Iterator[Floats]:
-    """Join chunks of channels × samples. A block ends early where the channels change."""
-    for _, run in groupby(chunks, key=len):
+    """Join chunks of frames × channels. A block ends early where the channels change."""
+    for _, run in groupby(chunks, key=lambda chunk: chunk.shape[1]):
         held: list[Floats] = []
         count = 0
         for chunk in run:
             held.append(chunk)
-            count += chunk.shape[1]
+            count += len(chunk)
             if count >= min_samples:
-                yield np.concatenate(held, axis=1)
+                yield np.concatenate(held)
                 held, count = [], 0
         if count:
-            yield np.concatenate(held, axis=1)
+            yield np.concatenate(held)

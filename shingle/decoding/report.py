@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-MAX_TAGS = 64
+MAX_OTHER_TAGS = 60
 MAX_TAG_CHARACTERS = 512
+_MAIN_TAGS = {"title", "artist", "album", "isrc"}
 # FFmpeg gives common names to most tags, but leaves these as ID3 and ASF spell them.
 _TAG_NAMES = {"tsrc": "isrc", "wm/isrc": "isrc"}
 
@@ -19,9 +20,10 @@ class Report:
     def add_tags(self, tags: Mapping[str, str]) -> None:
         """Keep the first value given for each name."""
         for key, value in tags.items():
-            if value and len(self.tags) < MAX_TAGS:
-                name = _clean(key).lower()
-                self.tags.setdefault(_TAG_NAMES.get(name, name), _clean(value))
+            name = _clean(key).lower()
+            name = _TAG_NAMES.get(name, name)
+            if value and (name in _MAIN_TAGS or len(self.tags) < MAX_OTHER_TAGS):
+                self.tags.setdefault(name, _clean(value))
 
     def warnings(self, total_s: float) -> list[str]:
         read_s = total_s - self.filled_s

@@ -1,23 +1,24 @@
 """The filter chain that every source passes through, so that all give the same samples.
 
-It yields chunks: float32 arrays of channels × samples, about a second long. Channels stay apart,
+It yields chunks: float32 arrays of frames × channels, a second or two long. Channels stay apart,
 because FFmpeg's own downmix cancels opposed channels and drops the LFE.
 """
 
+import gc
 from collections.abc import Iterable, Iterator
-from typing import Any, cast
+from typing import cast
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
 from shingle.arrays import Floats
 from shingle.decoding.limits import check_format
 
 # Regrouping packets before the resampler spares it most of its calls, and still fits the cache.
-CHUNK_SAMPLES = 32_768
-# Half the default length. The lower beta spends it on a steeper edge, not on a deeper stop band.
-_FILTER = "filter_size=16:kaiser_beta=5:cutoff=1"
+CHUNK_SAMPLES = 65_536
+# Half the default length. The lower beta spends it on a steeper edge, not on a deeper stop band:
+# at 11,025 Hz, the gain at 5 kHz is -2 dB, and aliases below 4.5 kHz are 55 dB down.
+_FILTER = "filter_size=16:kaiser_beta=5"
 
 
 class Chain:
@@ -29,11 +30,18 @@ class Chain:
         self._source = graph.add(source, arguments)
         filters = [
             graph.add("asetnsamples", f"nb_out_samples={CHUNK_SAMPLES}:pad=0"),
-            graph.add("aresample", f"{rate_hz}:out_sample_fmt=fltp:{_FILTER}"),
+            graph.add("aresample", f"{rate_hz}:out_sample_fmt=flt:{_FILTER}"),
             graph.add("abuffersink"),
         ]
         self._sink = filters[-1]
         graph.link_nodes(self._source, *filters).configure()
+
+    def __del__(self) -> None:
+        # A PyAV graph and its filters refer to each other and have no close(), so the file and
+        # its buffers would wait for a full collection, which can be thousands of files away.
+        for registry in gc.get_referents(self._graph):
+            if isinstance(registry, dict | list):
+                registry.clear()
 
     def push(self, frame: av.AudioFrame | None) -> None:
         self._source.push(frame)
@@ -83,11 +91,13 @@ class Resampler:
 
 
 def to_chunk(frame: av.AudioFrame) -> Floats:
-    return cast(Floats, frame.to_ndarray())
+    # Interleaved, because PyAV 18.0 reads out of bounds on a frame of eight planes or more.
+    shape = frame.samples, frame.layout.nb_channels
+    return np.ndarray(shape, np.float32, buffer=cast(bytes, frame.planes[0]))
 
 
-def resample_arrays(arrays: Iterable[NDArray[Any]], from_hz: int, to_hz: int) -> Iterator[Floats]:
-    """Resample successive float32 arrays of frames × channels."""
+def resample_arrays(arrays: Iterable[Floats], from_hz: int, to_hz: int) -> Iterator[Floats]:
+    """Resample successive arrays of frames × channels."""
     resampler = Resampler(to_hz)
     for array in arrays:
         interleaved = np.ascontiguousarray(array).reshape(1, -1)

@@ -12,7 +12,7 @@ from shingle.decoding.resampling import CHUNK_SAMPLES, resample_arrays
 
 
 def read(path: Path, rate_hz: int, report: Report) -> Iterator[Floats]:
-    """Yield chunks of channels × samples, or none if libsndfile refuses the file too."""
+    """Yield chunks of frames × channels, or none if libsndfile refuses the file too."""
     # By descriptor, because libsndfile would take a hint from the name's extension.
     with path.open("rb", buffering=0) as file:
         try:

@@ -66,7 +66,7 @@ def write_audio(
         stream = output.add_stream(
             codec, rate=coded_hz, layout=layout, options={"strict": "experimental"}
         )
-        stream.bit_rate = bit_rate or 64_000 * frames.shape[1]
+        stream.codec_context.bit_rate = bit_rate or 64_000 * frames.shape[1]
         packets = []
         if video:
             packets += _encode_video(output, start_s + len(frames) / rate_hz)

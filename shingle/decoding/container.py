@@ -90,7 +90,7 @@ def sound_track(container: InputContainer) -> av.AudioStream:
     if not usable:
         raise AudioError(NOT_AUDIO if container.streams.audio[0].codec_context else "unknown codec")
     stream = max(usable, key=lambda stream: bool(stream.disposition & Disposition.default))
-    check_format(stream.rate, stream.channels)
+    check_format(stream.codec_context.sample_rate, stream.codec_context.channels)
     if (container.duration or 0) / av.time_base > MAX_SECONDS:
         check_duration(_time_past_limit(container, stream))
     return stream
@@ -129,7 +129,8 @@ def _audio_decoders() -> str:
 
 
 def _is_usable(stream: av.AudioStream) -> bool:
-    return bool(stream.codec_context and stream.rate and stream.channels and stream.format)
+    decoder = stream.codec_context
+    return bool(decoder and decoder.sample_rate and decoder.channels and decoder.format)
 
 
 def _format_name(stream: av.AudioStream) -> str:

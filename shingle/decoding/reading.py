@@ -71,7 +71,9 @@ def _plan(file: BinaryIO, size: int, report: Report) -> _Plan:
         header = read_wav_header(file, size, big_endian=magic == b"RIFX")
         report.missing_s += header.missing_s
         plan.suits_sndfile = not header.is_mp3
-        plan.options["ignore_length"] = str(int(header.understates))
+        if header.understates:
+            plan.format_name = "wav"
+            plan.options["ignore_length"] = "1"
         if magic == b"RIFX":  # FFmpeg takes its samples for little-endian, and gives noise
             plan.spans = []
     elif magic == b"OggS":

@@ -23,9 +23,11 @@ def intact(tmp_path_factory):
     """The bytes of the same music in each format."""
     folder = tmp_path_factory.mktemp("intact")
     samples = stereo(music(SECONDS, 24_000))
-    options = {"movflags": "faststart", "cluster_time_limit": "500"}
+    options = {".m4a": {"movflags": "faststart"}, ".mka": {"cluster_time_limit": "500"}}
     return {
-        suffix: write_audio(folder / f"a{suffix}", samples, 24_000, options=options).read_bytes()
+        suffix: write_audio(
+            folder / f"a{suffix}", samples, 24_000, options=options.get(suffix)
+        ).read_bytes()
         for suffix in SUFFIXES
     }
 

@@ -56,7 +56,7 @@ def _read_quickly(
 ) -> Generator[Floats, None, tuple[int, bool]]:
     """Yield chunks until trouble. Return the count of samples, and whether there was none."""
     count = 0
-    held = None  # a hole inside a chunk shows only in the timestamp of the next
+    held = None  # a hole inside a chunk shows only in a later timestamp
     try:
         for frame in Chain("amovie", arguments, rate_hz).pull():
             before = count + (held.samples if held else 0)
@@ -118,6 +118,8 @@ def _packets(
                 if packet.size:  # an empty one would end the decoding
                     errors = 0
                     yield packet
+            break
+        except IndexError:  # PyAV, at the end of a file in which a stream began midway
             break
         except av.FFmpegError:
             errors += 1

@@ -29,7 +29,7 @@ class Recording:
         self.tags: dict[str, str] = {}
 
     def blocks(self) -> Iterator[Floats]:
-        """Yield finite float32 blocks of about `BLOCK_S` seconds, from the start on each call.
+        """Yield finite float32 blocks of up to `BLOCK_S` seconds, from the start on each call.
 
         Holes are filled with silence where the file tells their length, so a count of samples
         is a true time. Raises `AudioError` if the input is unusable or past a limit.
@@ -68,16 +68,21 @@ def _float_slices(samples: Samples) -> Iterator[Floats]:
         yield floats.reshape(-1, samples.channels) / half_range - centre
 
 
-def _regroup(chunks: Iterable[Floats], min_samples: int) -> Iterator[Floats]:
-    """Join chunks of frames × channels. A block ends early where the channels change."""
-    for _, run in groupby(chunks, key=lambda chunk: chunk.shape[1]):
-        held: list[Floats] = []
-        count = 0
+def _regroup(chunks: Iterable[Floats], length: int) -> Iterator[Floats]:
+    """Cut frames × channels into blocks, ending one early where the channels change.
+
+    Each block overwrites the last, because fresh memory costs more than the copy.
+    """
+    for channels, run in groupby(chunks, key=lambda chunk: chunk.shape[1]):
+        block = np.empty((length, channels), dtype=np.float32)
+        filled = 0
         for chunk in run:
-            held.append(chunk)
-            count += len(chunk)
-            if count >= min_samples:
-                yield np.concatenate(held)
-                held, count = [], 0
-        if count:
-            yield np.concatenate(held)
+            while len(chunk):
+                taken, chunk = chunk[: length - filled], chunk[length - filled :]
+                block[filled : filled + len(taken)] = taken
+                filled += len(taken)
+                if filled == length:
+                    yield block
+                    filled = 0
+        if filled:
+            yield block[:filled]

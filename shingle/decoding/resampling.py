@@ -1,6 +1,6 @@
 """The filter chain that every source passes through, so that all give the same samples.
 
-It yields chunks: float32 arrays of frames × channels, a second or two long. Channels stay apart,
+It yields chunks: float32 arrays of frames × channels, about a second long. Channels stay apart,
 because FFmpeg's own downmix cancels opposed channels and drops the LFE.
 """
 
@@ -14,8 +14,10 @@ import numpy as np
 from shingle.arrays import Floats
 from shingle.decoding.limits import check_format
 
-# Regrouping packets before the resampler spares it most of its calls, and still fits the cache.
-CHUNK_SAMPLES = 65_536
+# Packets are regrouped before the resampler, to spare it most of its calls, and after it, to spare
+# Python's. Much larger buffers are slower: each comes fresh from the system, page by page.
+_RESAMPLED_AT_ONCE = 8_192
+CHUNK_SAMPLES = 15_000
 # Half the default length. The lower beta spends it on a steeper edge, not on a deeper stop band:
 # at 11,025 Hz, the gain at 5 kHz is -2 dB, and aliases below 4.5 kHz are 55 dB down.
 _FILTER = "filter_size=16:kaiser_beta=5"
@@ -29,8 +31,9 @@ class Chain:
         graph.threads = 1
         self._source = graph.add(source, arguments)
         filters = [
-            graph.add("asetnsamples", f"nb_out_samples={CHUNK_SAMPLES}:pad=0"),
+            graph.add("asetnsamples", f"nb_out_samples={_RESAMPLED_AT_ONCE}:pad=0"),
             graph.add("aresample", f"{rate_hz}:out_sample_fmt=flt:{_FILTER}"),
+            graph.add("asetnsamples", f"nb_out_samples={CHUNK_SAMPLES}:pad=0"),
             graph.add("abuffersink"),
         ]
         self._sink = filters[-1]

@@ -112,6 +112,17 @@ def test_random_damage_gives_audio_or_a_cause(intact, saved, suffix):
         assert is_sound
 
 
+def test_a_broadcast_in_which_other_streams_begin_midway(saved, tmp_path):
+    def part(seconds, stream_id):
+        options = {"mpegts_start_pid": str(stream_id)}
+        path = write_audio(tmp_path / "a.ts", music(seconds, 32_000), 32_000, options=options)
+        return path.read_bytes()
+
+    others = b"".join(part(0.2, stream_id) for stream_id in range(300, 308))
+    decoded, _ = decode(saved(part(8, 256) + part(8, 256) + others))
+    assert_heard(decoded, music(8), at_s=8, within_s=0.1)
+
+
 def assert_refused(path, cause):
     with pytest.raises(AudioError, match=cause) as caught:
         next(Recording(path, RATE_HZ).blocks())

@@ -66,11 +66,17 @@ class Profiles:
     tuning_semitones: float  # above A = 440 Hz, from −0.5 to 0.5
 
     @classmethod
-    def from_pitch_classes(cls, classes: Floats, settings: CoverSettings) -> "Profiles":
-        """Tune, pool and quantise the concatenated blocks of `pitch_classes`."""
+    def from_pitch_classes(
+        cls, classes: Floats, settings: CoverSettings, tuning: float | None = None
+    ) -> "Profiles":
+        """Tune, pool and quantise the concatenated blocks of `pitch_classes`.
+
+        The tuning, in semitones, is estimated unless it is given.
+        """
         thirds = np.arange(BANDS_PER_OCTAVE) / BANDS_PER_SEMITONE
-        phase = classes.sum(axis=0).sum(axis=0) @ np.exp(2j * np.pi * thirds)
-        tuning = float(np.angle(phase)) / (2 * np.pi)
+        if tuning is None:
+            phase = classes.sum(axis=0).sum(axis=0) @ np.exp(2j * np.pi * thirds)
+            tuning = float(np.angle(phase)) / (2 * np.pi)
         offsets = (thirds[:, None] - tuning - np.arange(CLASSES) + 6) % CLASSES - 6
         weights = np.maximum(1 - 2 * np.abs(offsets), 0)
         weights -= weights.mean(axis=1, keepdims=True)  # centres each profile over its classes

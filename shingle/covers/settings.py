@@ -16,13 +16,13 @@ class CoverSettings:
     tables: int = 3
 
     # The shortlist.
-    false_positive_rate: float = 0.01  # per query shingle and unrelated track; sets x_thresh
-    query_tempos: tuple[float, ...] = (0.77, 0.88, 1.0, 1.14, 1.3)
-    query_step_profiles: int = 4  # shares no factor with the index's step, so that phases meet
+    false_positive_rate: float = 0.2  # per query shingle and unrelated track; sets x_thresh
+    query_tempos: tuple[float, ...] = (0.74, 0.86, 1.0, 1.16, 1.35)
+    query_step_profiles: int = 2  # shares no factor with the index's step, so that phases meet
     dense_query_profiles: int = 130  # a shorter query uses every shingle
-    probes: float = 48
+    probes: float = 24
     hits_per_shingle: int = 8
-    shortlist_tracks: int = 80
+    shortlist_tracks: int = 150
 
     # Alignment. Scores are in standard deviations of the similarity of two profiles.
     min_sounding_profiles: int = 25  # less music than this is no one's cover

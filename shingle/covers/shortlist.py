@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     from shingle_index.search import Hits, Index
 
 # The bass, middle and treble registers' shares in the low and the high one.
-REGISTER_MIX = np.array([[1, 0.2, 0], [0, 0.8, 0.7]], np.float32)
+REGISTER_MIX = np.array([[1, 0.5, 0], [0, 0.6, 1]], np.float32)
 WORTHLESS_DISTANCE = 1.6  # a hit's vote grows with the square of its margin below this
 MIN_VOTE = 1e-3
+TERM_TILT = 0.25  # term k is weighted by k to this power: slow changes are much alike everywhere
 
 
 @dataclass(frozen=True)
@@ -40,52 +41,46 @@ def track_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats,
 
 
 def query_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Ints]:
-    """The unit vectors to search with, and each one's hypothesis: key × tempos + tempo's index."""
+    """The unit vectors to search with, and the key in which each was taken."""
     frames = _frames(profiles, settings)
     step = settings.query_step_profiles if len(frames) > settings.dense_query_profiles else 1
     parts = [_shingles(frames, step, tempo, settings)[0] for tempo in settings.query_tempos]
-    tempos = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     in_every_key = np.vstack(parts)[:, lowering(settings.shingle_dimensions // CLASSES)]
-    hypotheses = tempos[:, None] + len(parts) * np.arange(CLASSES)
-    return in_every_key.reshape(-1, settings.shingle_dimensions), hypotheses.ravel()
+    keys = np.tile(np.arange(CLASSES), len(in_every_key))
+    return in_every_key.reshape(-1, settings.shingle_dimensions), keys
 
 
 def shortlist(
     query: Profiles, index: "Index", settings: CoverSettings, *, x_thresh: float, count: int = 0
 ) -> list[Candidate]:
     """The likeliest tracks, best first: `count` of them if that is more than the settings ask."""
-    vectors, hypotheses = query_shingles(query, settings)
+    vectors, keys = query_shingles(query, settings)
     if not len(vectors):
         return []
     hits = index.search(
         vectors, max_distance=x_thresh, nearest=settings.hits_per_shingle, probes=settings.probes
     )
-    return rank_hits(hits, hypotheses, settings, count=max(count, settings.shortlist_tracks))
+    return rank_hits(hits, keys, settings, count=max(count, settings.shortlist_tracks))
 
 
-def rank_hits(
-    hits: "Hits", hypotheses: Ints, settings: CoverSettings, *, count: int
-) -> list[Candidate]:
-    """Rank tracks by how far their votes in one key and tempo exceed those in the other keys.
+def rank_hits(hits: "Hits", keys: Ints, settings: CoverSettings, *, count: int) -> list[Candidate]:
+    """Rank tracks by how far their votes in one key exceed those in the other keys.
 
     Plain counts favour long and bland tracks, which collect hits in every key.
     """
     if not len(hits.track):
         return []
-    step, tempos = settings.section_step_profiles, len(settings.query_tempos)
+    step = settings.section_step_profiles
     sections, section = np.unique(hits.track << 32 | hits.position // step, return_inverse=True)
-    hypothesis = hypotheses[hits.vector]
+    key = keys[hits.vector]
     weights = np.maximum(WORTHLESS_DISTANCE - hits.distance, 0) ** 2 + MIN_VOTE
-    cells = CLASSES * tempos
-    votes = np.bincount(section * cells + hypothesis, weights, len(sections) * cells)
-    # A true tempo lies between two of those tried.
-    blur = np.eye(tempos) + (np.eye(tempos, k=1) + np.eye(tempos, k=-1)) / 2
-    by_key = (votes.reshape(-1, tempos) @ blur).max(axis=1).reshape(-1, CLASSES)
+    votes = np.bincount(section * CLASSES + key, weights, len(sections) * CLASSES)
+    by_key = votes.reshape(-1, CLASSES)
     best = by_key.max(axis=1)
     others = (by_key.sum(axis=1) - best) / (CLASSES - 1)
     order = np.argsort((others - best) / np.sqrt(others + np.median(others) + weights.mean()))
 
-    in_best_key = hypothesis // tempos == by_key.argmax(axis=1)[section]
+    in_best_key = key == by_key.argmax(axis=1)[section]
     matched = np.unique((section << 32 | hits.position)[in_best_key])
     counts = np.bincount(matched >> 32, minlength=len(sections))
     firsts = np.sort(np.unique(sections[order] >> 32, return_index=True)[1])[:count]
@@ -111,4 +106,5 @@ def _shingles(
     if not len(centres):
         return np.zeros((0, settings.shingle_dimensions), np.float32), centres
     vectors = shingles(frames[:, None], centres, tempo=tempo, terms=settings.shingle_terms)
-    return unit(vectors[:, 0]), centres
+    tilt = np.arange(1, settings.shingle_terms + 1, dtype=np.float32) ** TERM_TILT
+    return unit(vectors[:, 0] * tilt.repeat(frames.shape[1])), centres

@@ -18,6 +18,12 @@ def test_a_tone_gives_its_class_and_tuning(note, detuning):
     assert profiles.tuning_semitones == pytest.approx(detuning, abs=0.08)
 
 
+def test_a_given_tuning_decides_between_two_classes():
+    classes = classes_of(tone(0.5))
+    sharp, flat = (Profiles.from_pitch_classes(classes, SETTINGS, t) for t in (0.45, -0.45))
+    assert (sharp.values[3, 1].argmax(), flat.values[3, 1].argmax()) == (0, 1)
+
+
 def test_profiles_follow_librosas_chroma():
     samples = perform(compose(1, 70), RATE)
     power = np.abs(librosa.stft(samples, n_fft=4096, hop_length=1323)) ** 2

@@ -53,7 +53,7 @@ def test_hits_in_one_key_beat_more_hits_in_every_key():
     keys = np.append(np.arange(120) % 12, [4] * 8)
     vectors = np.arange(len(keys))
     hits = Hits(vectors, np.repeat([0, 1], [120, 8]), vectors, np.ones(len(keys)))
-    ranked = rank_hits(hits, keys * len(SETTINGS.query_tempos), SETTINGS, count=9)
+    ranked = rank_hits(hits, keys, SETTINGS, count=9)
     assert [(candidate.track, candidate.shingles) for candidate in ranked] == [(1, 8), (0, 10)]
 
 

@@ -23,6 +23,7 @@ class CoverSettings:
     probes: float = 24
     hits_per_shingle: int = 8
     shortlist_tracks: int = 150
+    exact_tracks: int = 240  # up to this size, aligning every track costs less than a shortlist
 
     # Alignment. Scores are in standard deviations of the similarity of two profiles.
     min_sounding_profiles: int = 25  # less music than this is no one's cover

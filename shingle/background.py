@@ -4,12 +4,18 @@ A distance is x = 2 − 2·cos. A scaled chi-squared with d degrees of freedom i
 of shape d/2. SciPy is imported late: a query only reads thresholds that are already stored.
 """
 
+import json
 from dataclasses import dataclass
 from math import expm1, log, log1p
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from shingle.arrays import Doubles
+from shingle.settings import Settings
+
+SHIPPED_FILE = Path(__file__).with_name("backgrounds.json")
 
 
 @dataclass(frozen=True)
@@ -42,3 +48,42 @@ class Background:
     def x_thresh(self, false_positive_rate: float) -> float:
         """The distance within which a shingle meets an unrelated track at the given rate."""
         return self.quantile(-expm1(log1p(-false_positive_rate) / self.track_shingles))
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The distance that admits candidates in one space of shingles, and where it came from."""
+
+    background: Background
+    false_positive_rate: float
+    x_thresh: float
+
+    @classmethod
+    def at_rate(cls, background: Background, false_positive_rate: float) -> "Gate":
+        if not 0 < false_positive_rate < 1:
+            raise ValueError(
+                f"a false-positive rate lies between 0 and 1, not {false_positive_rate}"
+            )
+        return cls(background, false_positive_rate, background.x_thresh(false_positive_rate))
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """A catalogue's calibration."""
+
+    lfcc: Gate
+    pcp: Gate
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Thresholds":
+        gates = (stored["lfcc"], stored["pcp"])
+        return cls(*(Gate(**g | {"background": Background(**g["background"])}) for g in gates))
+
+
+def shipped_thresholds(settings: Settings) -> Thresholds:
+    """From the models that `tools/fit_backgrounds.py` fitted to the benchmark's music."""
+    models = json.loads(SHIPPED_FILE.read_text())["default" if settings.levelled else "paper"]
+    return Thresholds(
+        Gate.at_rate(Background(**models["LFCC"]), settings.false_positive_rate),
+        Gate.at_rate(Background(**models["PCP"]), settings.covers.false_positive_rate),
+    )

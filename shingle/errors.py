@@ -1,5 +1,7 @@
 """Failures that a user can act on. Each message names its cause in one line."""
 
+from os import PathLike
+
 
 class ShingleError(Exception):
     """The root of every error that Shingle raises on purpose."""
@@ -11,3 +13,10 @@ class AudioError(ShingleError):
 
 class CatalogueError(ShingleError):
     """A catalogue is missing, damaged, unwritable or of another format."""
+
+    def __init__(self, cause: str, folder: PathLike[str] | None = None) -> None:
+        super().__init__(cause, folder)
+        self.cause, self.folder = cause, folder
+
+    def __str__(self) -> str:
+        return f"cannot use the catalogue {self.folder}: {self.cause}"

@@ -7,11 +7,13 @@ averages n; a hub's is far higher, and a never-similar track's is zero.
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
 from shingle.arrays import Doubles, Ints
-from shingle.rerank import Rerank, rerank, without_self
+from shingle.rerank import rerank, without_self
+from shingle.settings import Rerank
 
 OCCURRENCE_NEIGHBOURS = 20
 VOTERS = (1, 5, 10, 20)
@@ -93,5 +95,5 @@ def compare_methods(
             ),
             labels,
         )
-        for method in sorted(Rerank, key=lambda method: method is not Rerank.NONE)
+        for method in get_args(Rerank)
     }

@@ -8,22 +8,14 @@ one column a reference; infinity leaves a reference out for that track, as is do
 itself and its copies. Where fewer than n references remain, the farthest stands in for the n-th.
 """
 
-from enum import StrEnum
-
 import numpy as np
 
 from shingle.arrays import Doubles
+from shingle.settings import Rerank
 
 NEIGHBOURS = 15
 # Keeps a track with n exact duplicates from dividing by zero.
 SMALLEST_DISTANCE = 1e-12
-
-
-class Rerank(StrEnum):
-    NDIST = "ndist"
-    OCCURRENCE = "occurrence"
-    PROXIMITY = "proximity"
-    NONE = "none"
 
 
 def ndist_factors(to_references: Doubles, *, n: int = NEIGHBOURS) -> Doubles:
@@ -77,20 +69,22 @@ def rerank_pairs(
             f"distances of shape {distances.shape} do not join "
             f"{len(sides[0])} tracks to {len(sides[1])}"
         )
-    match Rerank(method):
-        case Rerank.NONE:
+    match method:
+        case "none":
             return distances
-        case Rerank.PROXIMITY:
+        case "proximity":
             return (
                 interpolated_ranks(distances, rows_to_references)
                 + interpolated_ranks(distances.T, columns_to_references).T
             )
-        case Rerank.NDIST:
+        case "ndist":
             rows, columns = (ndist_factors(side, n=n) for side in sides)
-        case Rerank.OCCURRENCE:
+        case "occurrence":
             if among_references is None:
                 raise ValueError("n-occurrence normalisation needs the distances among references")
             rows, columns = (occurrence_factors(side, among_references, n=n) for side in sides)
+        case _:
+            raise ValueError(f"unknown reranking method {method!r}")
     return distances / np.outer(rows, columns)
 
 

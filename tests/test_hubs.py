@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from shingle.hubs import compare_methods, hub_report, knn_accuracy, triangle_violations
-from shingle.rerank import Rerank
 
 PLACES = np.array([0.0, 1, 3, 7])
 LINE = np.abs(PLACES[:, None] - PLACES)
@@ -33,7 +32,7 @@ def test_every_method_halves_the_worst_hub_of_a_wide_cloud():
     points = np.random.default_rng(0).standard_normal((200, 60))
     distances = np.square(points[:, None] - points).sum(axis=-1)
     reports = compare_methods(distances, [0] * 200)
-    before = reports.pop(Rerank.NONE)
+    before = reports.pop("none")
     assert len(reports) == 3
     for after in reports.values():
         assert after.highest_occurrence <= before.highest_occurrence / 2

@@ -4,7 +4,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shingle.rerank import (
-    Rerank,
     interpolated_ranks,
     ndist_factors,
     occurrence_factors,
@@ -13,7 +12,7 @@ from shingle.rerank import (
     without_self,
 )
 
-METHODS = [Rerank.NDIST, Rerank.OCCURRENCE, Rerank.PROXIMITY]
+METHODS = ["ndist", "occurrence", "proximity"]
 PLACES = np.array([0.0, 1, 3, 7])
 LINE = np.abs(PLACES[:, None] - PLACES)
 
@@ -25,17 +24,17 @@ def cloud(seed, tracks):
 
 def test_ndist_divides_by_the_product_of_both_neighbour_distances():
     assert ndist_factors(without_self(LINE), n=2).tolist() == [3, 2, 3, 6]
-    assert rerank(LINE, Rerank.NDIST, n=2)[0] == pytest.approx([0, 1 / 6, 3 / 9, 7 / 18])
+    assert rerank(LINE, "ndist", n=2)[0] == pytest.approx([0, 1 / 6, 3 / 9, 7 / 18])
 
 
 def test_occurrence_takes_the_nth_distance_relative_to_each_reference():
     # For track 0, g is 1/2, 3/3 and 7/6; for track 3 it is 7/3, 6/2 and 4/3.
     assert occurrence_factors(without_self(LINE), LINE, n=2) == pytest.approx([1, 2 / 3, 1, 7 / 3])
-    assert rerank(LINE, Rerank.OCCURRENCE, n=2)[1, 3] == pytest.approx(6 / (2 / 3 * 7 / 3))
+    assert rerank(LINE, "occurrence", n=2)[1, 3] == pytest.approx(6 / (2 / 3 * 7 / 3))
 
 
 def test_proximity_adds_the_ranks_of_both_directions():
-    assert rerank(LINE, Rerank.PROXIMITY)[3].tolist() == [3 + 3, 2 + 3, 1 + 3, 0]
+    assert rerank(LINE, "proximity")[3].tolist() == [3 + 3, 2 + 3, 1 + 3, 0]
 
 
 def test_ranks_are_interpolated_and_keep_their_order_past_both_ends():
@@ -86,10 +85,10 @@ def test_lone_and_identical_tracks_stay_finite(method, tracks):
 
 def test_malformed_input_is_refused():
     with pytest.raises(ValueError, match="square"):
-        rerank(LINE[:2], Rerank.NDIST)
+        rerank(LINE[:2], "ndist")
     with pytest.raises(ValueError, match="at least 1"):
-        rerank(LINE, Rerank.NDIST, n=0)
+        rerank(LINE, "ndist", n=0)
     with pytest.raises(ValueError, match="among references"):
-        rerank(LINE, Rerank.OCCURRENCE, to_references=LINE)
+        rerank(LINE, "occurrence", to_references=LINE)
     with pytest.raises(ValueError, match="do not join"):
-        rerank(LINE, Rerank.NDIST, to_references=LINE[:2])
+        rerank(LINE, "ndist", to_references=LINE[:2])

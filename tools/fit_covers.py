@@ -15,7 +15,6 @@ import numpy as np
 from scipy.optimize import minimize
 
 from shingle.arrays import Doubles, Ints
-from shingle.background import Background
 from shingle.covers.alignment import Section, align
 from shingle.covers.calibration import (
     SHIPPED_FILE,
@@ -26,11 +25,9 @@ from shingle.covers.calibration import (
 )
 from shingle.covers.profiles import Profiles, pitch_classes
 from shingle.covers.settings import CoverSettings
-from shingle.covers.shortlist import track_shingles
 from shingle.decoding import Recording
 from shingle.settings import Settings
 from shingle.spectrum import spectra
-from shingle_index.hashing import Hasher, bits_to_distance, sketch
 from tools.benchmark.build import MUSIC
 from tools.benchmark.corpus import load_tracks
 
@@ -66,7 +63,6 @@ def fit(
         distance_quantiles=[deviations_to_distance(value) for value in quantiles],
         tail_centre=float(edge) + tail_scale * log(len(tail) / len(chosen)),
         tail_scale=tail_scale,
-        background=_fit_background(tracks, groups, settings, rng),
     )
 
 
@@ -98,18 +94,6 @@ def _fit_log_deviation(design: Doubles, excess: Doubles) -> Doubles:
         return float(np.mean(logs + np.square(excess * np.exp(-logs)) / 2))
 
     return np.asarray(minimize(loss, np.zeros(design.shape[1])).x)
-
-
-def _fit_background(
-    tracks: Sequence[Profiles], groups: Ints, settings: CoverSettings, rng: np.random.Generator
-) -> Background:
-    """The index compares sketches, so the model is of the distances that they estimate."""
-    hasher = Hasher.random(settings.shingle_dimensions, tables=1, seed=0)
-    parts = [sketch(hasher.project(track_shingles(track, settings)[0])) for track in tracks]
-    counts = [len(part) for part in parts]
-    a, b = np.vstack(parts)[_unrelated(np.repeat(groups, counts), 200_000, rng)]
-    bits = np.bitwise_count(a ^ b).sum(axis=1, dtype=np.int64)
-    return Background.fit(bits_to_distance(bits), track_shingles=float(np.median(counts)))
 
 
 def profiles_of(recording: Recording, settings: Settings) -> Profiles:

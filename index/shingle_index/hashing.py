@@ -88,5 +88,5 @@ def distance_to_bits(distance: float) -> float:
     return SKETCH_BITS * acos(1 - distance / 2) / pi
 
 
-def bits_to_distance(bits: NDArray[np.int64]) -> NDArray[np.float64]:
+def bits_to_distance(bits: NDArray[np.int64] | NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(2 - 2 * np.cos(pi / SKETCH_BITS * bits))

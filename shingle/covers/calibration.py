@@ -14,7 +14,6 @@ from pathlib import Path
 import numpy as np
 
 from shingle.arrays import Doubles
-from shingle.background import Background
 from shingle.covers.alignment import Alignment, Section
 
 SHIPPED_FILE = Path(__file__).with_name("calibration.json")
@@ -54,7 +53,6 @@ class Calibration:
     distance_quantiles: list[float]  # of unrelated pairs, at the middles of equal shares
     tail_centre: float  # of a logistic curve, in deviations
     tail_scale: float
-    background: Background  # of the sketch distances of PCP shingles
 
     def deviations(self, pair_strength: float, pair_predictors: Doubles) -> float:
         excess = pair_strength - float(pair_predictors @ self.mean_weights)
@@ -77,5 +75,4 @@ class Calibration:
 
 @cache
 def shipped_calibration() -> Calibration:
-    values = json.loads(SHIPPED_FILE.read_text())
-    return Calibration(**values | {"background": Background(**values["background"])})
+    return Calibration(**json.loads(SHIPPED_FILE.read_text()))

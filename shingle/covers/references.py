@@ -9,7 +9,8 @@ from shingle.arrays import Doubles
 from shingle.covers.alignment import Section
 from shingle.covers.calibration import Calibration, deviations_to_distance
 from shingle.covers.settings import CoverSettings
-from shingle.rerank import Rerank, rerank_pairs
+from shingle.rerank import rerank_pairs
+from shingle.settings import Rerank
 
 # A reference this near is the track itself, a copy or a cover, and says nothing about chance.
 RELATED_DISTANCE = deviations_to_distance(5)
@@ -46,7 +47,7 @@ class References:
         `query` and the rows of `tracks` are distances to the references. Each method has its own
         scale; the second result is on one scale whatever the method and the number of references.
         """
-        among = self._among if method == Rerank.OCCURRENCE else None
+        among = self._among if method == "occurrence" else None
 
         def reranked(values: Doubles, row: Doubles, columns: Doubles) -> Doubles:
             result: Doubles = rerank_pairs(

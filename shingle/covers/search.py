@@ -28,7 +28,7 @@ from shingle.covers.profiles import Profiles
 from shingle.covers.references import References
 from shingle.covers.settings import CoverSettings
 from shingle.covers.shortlist import Candidate
-from shingle.rerank import Rerank
+from shingle.settings import Rerank
 
 CACHED_SECTIONS = 512  # about 90 kB each
 CACHED_REFERENCE_ROWS = 65_536
@@ -87,7 +87,7 @@ class CoverSearch:
         candidates: Iterable[Candidate],
         *,
         catalogue_tracks: int,
-        method: Rerank = Rerank.NDIST,
+        method: Rerank = "ndist",
         nearest: int = 0,
     ) -> list[CoverMatch]:
         """The covers, best first, then the nearest other candidates up to a length of `nearest`.
@@ -134,7 +134,7 @@ class CoverSearch:
         self, query: Section, found: Sequence[_Comparison], method: Rerank
     ) -> tuple[Doubles, Doubles]:
         distances = np.array([comparison.distance for comparison in found])
-        if method == Rerank.NONE:
+        if method == "none":
             return distances, distances
         references = self._references
         tracks = np.tile(references.typical, (len(found), 1))

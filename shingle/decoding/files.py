@@ -2,11 +2,14 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple
 
-from shingle.errors import ShingleError
+from shingle.errors import AudioError, ShingleError
 
 # A file with one of these names is tried whatever it holds, so that a broken one is reported.
 _AUDIO_SUFFIX = re.compile(
@@ -35,7 +38,7 @@ _SNIFFED_BYTES = 512
 
 
 class Found(NamedTuple):
-    files: list[Path]
+    files: list[str]  # those that were named are spelt as given
     passed_over: int
 
 
@@ -44,25 +47,46 @@ def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Found:
 
     A folder that cannot be listed is returned among the files, so that decoding it reports why.
     """
-    wanted: dict[Path, bool] = {}
-    for path in map(Path, paths):
-        if _is_folder(path):
-            for entry, is_wanted in _walk(path):
-                wanted.setdefault(entry, is_wanted)
+    wanted: dict[str, bool] = {}
+    for path in [os.fspath(path) for path in paths]:
+        if path and _is_folder(Path(path)):
+            for entry, is_wanted in _walk(Path(path)):
+                wanted.setdefault(str(entry), is_wanted)
         else:
             wanted[path] = True
     files = [path for path, is_wanted in wanted.items() if is_wanted]
     return Found(files, len(wanted) - len(files))
 
 
-def read_list(file: str | os.PathLike[str]) -> list[Path]:
+def read_list(file: str | os.PathLike[str]) -> list[str]:
     """Read one path from each line that is not blank."""
     try:
         text = Path(file).read_text(encoding="utf-8-sig", errors="surrogateescape")
     except OSError as error:
         raise ShingleError(f"cannot read the list {file}: {error.strerror}") from error
     # splitlines would also split at characters that a name may hold.
-    return [Path(line) for line in text.split("\n") if line.strip()]
+    return [line for line in text.split("\n") if line.strip()]
+
+
+@contextmanager
+def opened(path: str | os.PathLike[str]) -> Iterator[tuple[BufferedReader, os.stat_result]]:
+    """A regular file that is not empty, and its status. Any failure is an `AudioError`."""
+    try:
+        if "\0" in os.fspath(path):
+            raise FileNotFoundError
+        status = Path(path).stat()
+        # A pipe could block, and cannot be read twice. A folder is left for open to explain.
+        if not stat.S_ISDIR(status.st_mode):
+            if not stat.S_ISREG(status.st_mode):
+                raise AudioError("not a regular file")
+            if status.st_size == 0:
+                raise AudioError("the file is empty")
+        with Path(path).open("rb") as file:
+            yield file, status
+    except FileNotFoundError as error:
+        raise AudioError("no such file") from error
+    except OSError as error:
+        raise AudioError((error.strerror or "cannot be read").lower()) from error
 
 
 def _walk(root: Path) -> Iterator[tuple[Path, bool]]:

@@ -1,6 +1,5 @@
 """Choosing how a file is read: in which spans, with which options, by which decoder."""
 
-import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import BinaryIO
 from shingle.arrays import Floats
 from shingle.decoding import ffmpeg
 from shingle.decoding.container import Input
+from shingle.decoding.files import opened
 from shingle.decoding.headers import (
     Span,
     asf_is_cut,
@@ -29,27 +29,8 @@ _SNDFILE_MAGIC = (b"OggS", b"fLaC", b"RIFF", b"RIFX", b"RF64", b"FORM")
 
 def read_file(path: Path, rate_hz: int, report: Report) -> Iterator[Floats]:
     """Yield chunks of frames × channels."""
-    try:
-        size = _size(path)
-        with path.open("rb") as file:
-            yield from _follow(_plan(file, size, report), path, rate_hz, report)
-    except FileNotFoundError as error:
-        raise AudioError("no such file") from error
-    except OSError as error:
-        raise AudioError((error.strerror or "cannot be read").lower()) from error
-
-
-def _size(path: Path) -> int:
-    if "\0" in str(path):
-        raise FileNotFoundError
-    status = path.stat()
-    # A pipe could block, and cannot be read twice. A folder is left for open to explain.
-    if not stat.S_ISDIR(status.st_mode):
-        if not stat.S_ISREG(status.st_mode):
-            raise AudioError("not a regular file")
-        if status.st_size == 0:
-            raise AudioError("the file is empty")
-    return status.st_size
+    with opened(path) as (file, status):
+        yield from _follow(_plan(file, status.st_size, report), path, rate_hz, report)
 
 
 @dataclass

@@ -1,4 +1,5 @@
 from dataclasses import astuple
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from shingle.covers.profiles import Profiles
 from shingle.covers.search import CoverSearch
 from shingle.covers.shortlist import Candidate
-from shingle.rerank import Rerank
+from shingle.settings import Rerank
 from tests.covers.music import RATE, SETTINGS, chords, cover, original, profiles_of, replayed
 
 SEEDS = (1, 3, 5, 16)
@@ -60,7 +61,7 @@ def test_a_place_in_a_long_track_is_true(position):
     assert match.passages[0].track_start == pytest.approx(3000, abs=3)
 
 
-@pytest.mark.parametrize("method", Rerank)
+@pytest.mark.parametrize("method", get_args(Rerank))
 @pytest.mark.parametrize("size", [1, 2, 10, 17, 40])
 def test_verdicts_hold_at_any_size_and_with_any_method(size, method):
     tracks, query = TRACKS[:size], replayed(TRACKS[0], semitones=7, tempo=1.2)

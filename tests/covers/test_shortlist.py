@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from shingle.covers.calibration import shipped_calibration
+from shingle.background import shipped_thresholds
 from shingle.covers.profiles import Profiles
 from shingle.covers.shortlist import rank_hits, shortlist, track_shingles
+from shingle.settings import Settings
 from shingle_index import postings
 from shingle_index.hashing import Hasher
 from shingle_index.search import Hits, Index
@@ -11,7 +12,7 @@ from shingle_index.store import Store
 from tests.covers.music import SETTINGS, chords, cover, original, replayed
 
 TRACKS = [original(1), chords(100, 5000), *map(chords, range(60))]
-X_THRESH = shipped_calibration().background.x_thresh(SETTINGS.false_positive_rate)
+X_THRESH = shipped_thresholds(Settings()).pcp.x_thresh
 
 
 @pytest.fixture(scope="module")

@@ -33,7 +33,7 @@ def touch(folder, *names):
 
 def test_folders_are_searched_in_depth_and_in_order(tmp_path):
     paths = touch(tmp_path, "a/b/2.MP3", "a/c.flac", "b.wav", os.fsdecode(b"c\xe9/1.ogg"))
-    assert find_audio([tmp_path]) == (paths, 0)
+    assert find_audio([tmp_path]) == (list(map(str, paths)), 0)
 
 
 def test_other_files_are_passed_over_and_counted(tmp_path):
@@ -47,13 +47,16 @@ def test_other_files_are_passed_over_and_counted(tmp_path):
 def test_audio_is_found_under_any_name(tmp_path, suffix):
     path = write_audio(tmp_path / f"a{suffix}", stereo(music(0.2, 48_000)), 48_000)
     path = path.rename(tmp_path / "a.jpg")
-    assert find_audio([tmp_path]).files == [path]
+    assert find_audio([tmp_path]).files == [str(path)]
 
 
 def test_named_files_are_always_tried_and_once(tmp_path):
     song, notes = touch(tmp_path, "a.mp3", "notes.txt")
     absent = tmp_path / "absent"
-    assert find_audio([tmp_path, str(notes), song, absent]) == ([song, notes, absent], 0)
+    assert find_audio([tmp_path, str(notes), song, absent]) == (
+        [str(song), str(notes), str(absent)],
+        0,
+    )
 
 
 def test_symlinks_are_followed_but_not_round_a_loop(tmp_path):
@@ -61,7 +64,7 @@ def test_symlinks_are_followed_but_not_round_a_loop(tmp_path):
     (tmp_path / "album/up").symlink_to(tmp_path)
     (tmp_path / "best").symlink_to("album")
     (tmp_path / "self").symlink_to("self")
-    assert find_audio([tmp_path]) == ([song, tmp_path / "best/a.mp3"], 1)
+    assert find_audio([tmp_path]) == ([str(song), str(tmp_path / "best/a.mp3")], 1)
 
 
 def test_a_folder_that_cannot_be_listed_is_not_lost(tmp_path, monkeypatch):
@@ -69,7 +72,7 @@ def test_a_folder_that_cannot_be_listed_is_not_lost(tmp_path, monkeypatch):
         raise PermissionError
 
     monkeypatch.setattr(Path, "iterdir", deny)
-    assert find_audio([tmp_path]) == ([tmp_path], 0)
+    assert find_audio([tmp_path]) == ([str(tmp_path)], 0)
 
 
 @pytest.mark.parametrize(("bom", "end"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])

@@ -1,0 +1,98 @@
+"""Commands about a catalogue's statistics: its background model, timbres and hubs."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import shingle
+from shingle.cli.common import DEFAULT_CATALOGUE, Folder, References, print_table
+from shingle.cli.searching import RerankOption
+from shingle.cli.upkeep import Listing
+from shingle.reports.words import counted, plain
+from shingle.settings import TIMBRE_RERANK
+
+commands = typer.Typer()
+
+
+@commands.command(epilog="Example: shingle similar song.flac --nearest 5")
+def similar(
+    path: Annotated[str, Argument(help="An audio file.")],
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    nearest: Annotated[int, Option(min=1, metavar="N", help="How many tracks to list.")] = 10,
+    rerank: RerankOption = TIMBRE_RERANK,
+    references: References = None,
+    output_format: Listing = "table",
+) -> None:
+    """Rank the tracks that sound like a file. This is timbre, and no claim of a copy."""
+    opened = shingle.Catalogue(catalogue, references=references)
+    try:
+        found = opened.similar(path, count=nearest, rerank=rerank)
+    except shingle.AudioError as error:
+        raise shingle.AudioError(f"{path}: {error}") from error
+    if output_format == "jsonl":
+        print(json.dumps({"query": path, "matches": list(map(asdict, found))}))
+    else:
+        rows = [[f"{n.distance:.4g}", f"{n.reranked_distance:.4g}", n.track] for n in found]
+        print_table(["Distance", "Reranked", "Track"], rows)
+
+
+@commands.command()
+def hubs(
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    references: References = None,
+    output_format: Listing = "table",
+) -> None:
+    """Show which tracks are similar to everything or nothing, before and after each reranking."""
+    found = shingle.Catalogue(catalogue, references=references).hubs()
+    names, reports = found.tracks, found.reports
+    if output_format == "jsonl":
+        for method, report in reports.items():
+            named = {"worst_hubs": [[names[track], count] for track, count in report.worst_hubs]}
+            lonely = {"never_similar": [names[track] for track in report.never_similar]}
+            print(json.dumps({"rerank": method} | asdict(report) | named | lonely))
+        return
+    columns = [
+        {
+            "Highest 20-occurrence": str(report.highest_occurrence),
+            "Deviation of 20-occurrences": f"{report.occurrence_deviation:.1f}",
+            "Skewness of 20-occurrences": f"{report.occurrence_skewness:.2f}",
+            "Never-similar tracks": str(len(report.never_similar)),
+            "Triangle violations": f"{report.triangle_violations:.1%}",
+            **{f"{k}-NN accuracy, by folder": f"{a:.1%}" for k, a in report.knn_accuracy.items()},
+        }
+        for report in reports.values()
+    ]
+    rows = [[*(column[label] for column in columns), label] for label in columns[0]]
+    print_table([*reports, counted(len(names), "track")], rows)
+    for method, report in reports.items():
+        print(f"\nWith --rerank {method}, the worst hubs and the never-similar tracks:")
+        for track, count in [*report.worst_hubs, *((t, 0) for t in report.never_similar[:10])]:
+            print(f"{count:5}  {plain(names[track])}")
+
+
+@commands.command(epilog="Example: shingle calibrate --false-positive-rate 0.1")
+def calibrate(
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    false_positive_rate: Annotated[
+        float | None,
+        Option(min=1e-9, max=0.999, help="Per LFCC shingle and unrelated track; it sets x_thresh."),
+    ] = None,
+) -> None:
+    """Refit the background model to this catalogue's tracks, and show how well it fits."""
+    fits = shingle.Catalogue(catalogue).calibrate(false_positive_rate=false_positive_rate)
+    for space, fit in fits.items():
+        gate, model = fit.gate, fit.gate.background
+        print(f"{space}: x_thresh {gate.x_thresh:.3f} at a rate of {gate.false_positive_rate:g}")
+        print(f"Mean distance {model.mean:.3f}, {model.degrees_of_freedom:.0f} degrees of freedom")
+        print(
+            f"From {fit.track_pairs:,} pairs of tracks; {fit.related_pairs:,} related ones left out"
+        )
+        rows = [
+            [f"{model:.3%}", f"{found:.3%}", f"×{found / model:.2f}"]
+            for model, found in fit.shares.items()
+        ]
+        print_table(["Predicted tail", "Found", "Ratio"], rows)
+        print()

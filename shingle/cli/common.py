@@ -1,0 +1,72 @@
+"""Options and output that the commands share."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from platformdirs import user_data_path
+from typer import Argument, Option
+
+from shingle.decoding import read_list
+from shingle.reports.words import plain
+
+if TYPE_CHECKING:
+    from shingle.indexing import Progress
+
+DEFAULT_CATALOGUE = user_data_path("shingle", appauthor=False) / "catalogue"
+
+Folder = Annotated[
+    Path,
+    Option("--catalogue", "-c", envvar="SHINGLE_CATALOGUE", metavar="DIR", help="The catalogue."),
+]
+Paths = Annotated[
+    list[str] | None,
+    Argument(metavar="[PATH]...", help="Files, or folders to search in depth.", show_default=False),
+]
+FromList = Annotated[Path | None, Option(metavar="FILE", help="A file with one path a line.")]
+Jobs = Annotated[int | None, Option(min=1, help="Worker processes; one a core by default.")]
+References = Annotated[
+    Path | None,
+    Option(metavar="DIR", help="Another catalogue, whose tracks the reranker compares with."),
+]
+
+
+def inputs(paths: list[str] | None, from_list: Path | None) -> list[str]:
+    if not paths and not from_list:
+        raise typer.BadParameter("name at least one PATH, or use --from-list")
+    return [*(paths or ()), *(read_list(from_list) if from_list else ())]
+
+
+def say(message: str) -> None:
+    """Messages go to standard error, so that results can be piped."""
+    print(plain(message), file=sys.stderr)
+
+
+def complain(message: str) -> None:
+    say(f"shingle: {message}")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator["Progress | None"]:
+    """Nothing is drawn unless standard error is a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = *progress.Progress.get_default_columns(), progress.MofNCompleteColumn()
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_table(headings: list[str], rows: list[list[str]]) -> None:
+    """Every column but the last is aligned right; the last may be long, and is never cut."""
+    lines = [headings, *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print(*map(str.rjust, line[:-1], widths), line[-1], sep="  ")

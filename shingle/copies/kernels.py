@@ -1,0 +1,177 @@
+"""The compiled loops of alignment.
+
+A line maps query frame q to track frame `track_frame + tempo · (q − query_frame)`. A track is its
+sign words (frames × 2), and a query its detail frames at unit norm, or shorter where it is still.
+"""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from shingle.arrays import Doubles, Floats, Ints
+from shingle.copies.features import DETAIL_BANDS
+from shingle_index.kernels import popcount
+
+Words = NDArray[np.uint64]
+SCREEN_FRAMES = 22  # either side of a candidate
+NEIGHBOUR_COSINE = 0.3  # of successive detail frames, typically
+
+
+@njit(cache=True, nogil=True)
+def screen(
+    query: Words, track: Words, view: Ints, query_frame: Ints, track_frame: Ints, tempo: Doubles
+) -> Doubles:
+    """For each candidate, by how many deviations its signs agree more often than chance.
+
+    `query` is views × frames × 2. The best of three offsets counts, since candidates are coarse.
+    """
+    scores = np.zeros(len(view))
+    for n in range(len(view)):
+        signs = query[view[n]]
+        early = level = late = frames = 0
+        for step in range(-SCREEN_FRAMES, SCREEN_FRAMES + 1):
+            q = query_frame[n] + step
+            t = int(track_frame[n] + step * tempo[n] + 0.5)
+            if 0 <= q < len(signs) and 1 <= t < len(track) - 1 and signs[q, 0] and track[t, 0]:
+                low, high = signs[q, 0], signs[q, 1]
+                early += popcount(low ^ track[t - 1, 0]) + popcount(high ^ track[t - 1, 1])
+                level += popcount(low ^ track[t, 0]) + popcount(high ^ track[t, 1])
+                late += popcount(low ^ track[t + 1, 0]) + popcount(high ^ track[t + 1, 1])
+                frames += 1
+        bits = max(frames, 1) * DETAIL_BANDS
+        scores[n] = (frames * DETAIL_BANDS - 2 * min(early, level, late)) / np.sqrt(bits)
+    return scores
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def unpack(track: Words, start: int, stop: int) -> Floats:
+    """Track frames as unit vectors; zeros in silence and past either end."""
+    frames = np.zeros((stop - start, DETAIL_BANDS), np.float32)
+    size = np.float32(DETAIL_BANDS**-0.5)
+    for t in range(max(start, 0), min(stop, len(track))):
+        if track[t, 0] | track[t, 1]:
+            for half in range(4):
+                word = np.uint32(track[t, half // 2] >> np.uint64(32 * (half % 2)))
+                row = frames[t - start, 32 * half : 32 * half + 32]
+                for bit in range(32):
+                    row[bit] = size if np.uint32(word >> np.uint32(bit)) & np.uint32(1) else -size
+    return frames
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def band(query: Floats, track: Words, places: Doubles, reach: int) -> Floats:
+    """Cosines of each query frame with the track frames within `reach` of its place.
+
+    Column `reach` is the frame at the place's floor, and there is one more column on the right.
+    """
+    first = int(np.floor(places[0])) - reach
+    frames = unpack(track, first, int(np.floor(places[-1])) + reach + 2)
+    cosines = np.empty((len(query), 2 * reach + 2), np.float32)
+    for q in range(len(query)):
+        left = int(np.floor(places[q])) - reach - first
+        for column in range(2 * reach + 2):
+            one, other = query[q], frames[left + column]
+            total = np.float32(0)
+            for index in range(DETAIL_BANDS):
+                total += one[index] * other[index]
+            cosines[q, column] = total
+    return cosines
+
+
+@njit(cache=True, nogil=True, fastmath=True, inline="always")
+def _between(cosines: Floats, q: int, column: float) -> float:
+    """The cosine at a fractional column, allowing for the shorter norm of a blend of frames."""
+    left = int(column)
+    share = column - left
+    blend = (1 - share) * cosines[q, left] + share * cosines[q, left + 1]
+    return float(blend * (1 + 1.3 * (1 - NEIGHBOUR_COSINE) * share * (1 - share)))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def along(cosines: Floats, columns: Doubles) -> Doubles:
+    """The cosine of each query frame at its own fractional column."""
+    curve = np.empty(len(columns))
+    for q in range(len(columns)):
+        curve[q] = _between(cosines, q, columns[q])
+    return curve
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def best_line(
+    cosines: Floats, columns: Doubles, costs: Doubles, pivot: int, tilts: Doubles, shifts: Doubles
+) -> tuple[float, float, int, int]:
+    """The tilt and shift of `columns` with the best run of cosine less cost through `pivot`.
+
+    Returns them, and the run's start and stop.
+    """
+    best, found = -1.0, (0.0, 0.0, pivot, pivot)
+    for tilt in tilts:
+        for shift in shifts:
+            total = before = after = 0.0
+            start = stop = pivot
+            for q in range(pivot - 1, -1, -1):
+                total += _between(cosines, q, columns[q] + shift + tilt * (q - pivot)) - costs[q]
+                if total > before:
+                    before, start = total, q
+            total = 0.0
+            for q in range(pivot, len(columns)):
+                total += _between(cosines, q, columns[q] + shift + tilt * (q - pivot)) - costs[q]
+                if total > after:
+                    after, stop = total, q + 1
+            if before + after > best:
+                best, found = before + after, (tilt, shift, start, stop)
+    return found
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def best_path(
+    cosines: Floats,
+    columns: Doubles,
+    costs: Doubles,
+    reach: int,
+    slip_cost: float,
+    jump_cost: float,
+) -> float:
+    """The best run of cosine less cost, on a path that pays to slip a quarter frame or to jump."""
+    states = 8 * reach - 1
+    before, now = np.zeros(states + 2), np.zeros(states + 2)
+    best = leader = 0.0
+    for q in range(len(columns)):
+        jumped, leader = leader - jump_cost, 0.0
+        for state in range(1, states + 1):
+            slipped = max(before[state - 1], before[state + 1]) - slip_cost
+            cosine = _between(cosines, q, columns[q] + state / 4 - reach)
+            now[state] = max(max(before[state], slipped, jumped) + cosine - costs[q], 0.0)
+            leader = max(leader, now[state])
+        best = max(best, leader)
+        before, now = now, before
+    return best
+
+
+@njit(cache=True, nogil=True)
+def runs(gains: Doubles, min_gain: float, max_loss: float) -> list[tuple[int, int]]:
+    """Start and stop of each run that gains enough. A run ends once it has lost `max_loss`."""
+    found = []
+    start = stop = q = 0
+    total = peak = 0.0
+    while q <= len(gains):
+        total = total + gains[q] if q < len(gains) else -1.0
+        q += 1
+        if total > peak:
+            peak, stop = total, q
+        elif total <= 0 or total < peak - max_loss:
+            if peak >= min_gain:
+                found.append((start, stop))
+                q = stop + 1
+            total, peak, start = 0.0, 0.0, q
+    return found
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def diagonal_sums(matrix: Floats) -> Doubles:
+    """The sum of each diagonal that spans every column, by its first row."""
+    sums = np.zeros(matrix.shape[0] - matrix.shape[1] + 1)
+    for row in range(len(sums)):
+        for column in range(matrix.shape[1]):
+            sums[row] += matrix[row + column, column]
+    return sums

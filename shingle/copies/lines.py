@@ -1,0 +1,128 @@
+"""Align one window of a query with a track: shared audio lies on a straight line.
+
+The proof is independent of the candidate: detail frames hold six times what LFCC frames do.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from shingle.arrays import Doubles, Floats
+from shingle.copies import features, kernels
+from shingle.copies.kernels import Words
+from shingle.copies.stretches import FRAME_COST, Stretch
+from shingle.shingles import norms, unit
+
+WHITENING_FRAMES = 130
+STILL_NORM = 0.35  # detail frames shorter than this are a steady sound's flicker
+PITCH_STEP = 0.125
+MIN_GAIN = 1.0
+MAX_LOSS = 1.5  # about 4 s with nothing in common ends a stretch
+
+
+@dataclass(frozen=True)
+class Line:
+    """A point where query and track frames meet, and the warp between them."""
+
+    query_frame: int
+    track_frame: float
+    tempo: float
+    pitch: float
+
+    def at(self, query_frames: Doubles | float) -> Doubles:
+        return np.asarray(self.track_frame + self.tempo * (query_frames - self.query_frame))
+
+
+@dataclass(frozen=True)
+class Grid:
+    """How far along a line to look, and which changes to its tempo and offset to try."""
+
+    reach_frames: int
+    tilts: Doubles
+    shifts: Doubles
+
+
+COARSE = Grid(40, np.linspace(-0.06, 0.06, 9), np.linspace(-2, 2, 9))
+FINER = (
+    Grid(120, np.linspace(-0.021, 0.021, 15), np.linspace(-0.6, 0.6, 5)),
+    Grid(720, np.linspace(-0.002, 0.002, 9), np.linspace(-0.25, 0.25, 3)),
+)
+
+
+class Aligner:
+    """A window's detail frames, whitened by their own covariance, at any pitch."""
+
+    def __init__(self, bands: Floats, relief: Floats) -> None:
+        frames = unit(features.details(relief), floor=STILL_NORM)
+        lengths = norms(frames)
+        frames = unit(features.details(relief * features.lulls(bands) ** 0.4)) * lengths[:, None]
+        blocks = np.array_split(frames, max(round(len(frames) / WHITENING_FRAMES), 1))
+        white = np.concatenate([features.whitened(b, ridge=2, power=1) for b in blocks])
+        self.weights: Doubles = lengths.astype(np.float64) ** 2
+        self._lengths = lengths[:, None]
+        self._white = white
+        self._by_pitch: dict[float, Floats] = {}
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def frames(self, pitch: float) -> Floats:
+        if pitch not in self._by_pitch:
+            self._by_pitch[pitch] = unit(features.transposed(self._white, pitch)) * self._lengths
+        return self._by_pitch[pitch]
+
+    def signs(self, pitches: Doubles) -> Words:
+        return np.stack([features.signs(self.frames(pitch)) for pitch in pitches]).view("<u8")
+
+    def refine(self, track: Words, line: Line, grid: Grid) -> tuple[Line, range, Doubles]:
+        """The best line near this one, pivoted on the middle of its run; that run; its cosines."""
+        start = max(line.query_frame - grid.reach_frames, 0)
+        stop = min(line.query_frame + grid.reach_frames, len(self))
+        pivot = line.query_frame - start
+        reach = ceil(grid.tilts[-1] * max(pivot, stop - line.query_frame) + grid.shifts[-1])
+        cosines, columns = self.band(track, line, range(start, stop), reach)
+        costs = FRAME_COST * self.weights[start:stop]
+        tilt, shift, first, last = kernels.best_line(
+            cosines, columns, costs, pivot, grid.tilts, grid.shifts
+        )
+        curve = kernels.along(cosines, columns + shift + tilt * (np.arange(len(columns)) - pivot))
+        middle, tempo = start + (first + last) // 2, line.tempo + tilt
+        place = line.track_frame + shift + tempo * (middle - line.query_frame)
+        run = range(start + first, start + last)
+        return Line(middle, place, tempo, line.pitch), run, curve[first:last]
+
+    def retune(self, track: Words, line: Line, run: range) -> Line:
+        """The line at the nearby pitch that fits the run best."""
+        theirs = sample(track, line.at(np.arange(run.start, run.stop, dtype=np.float64)))
+        cross = self._white[run.start : run.stop].T @ theirs
+        steps = (line.pitch + PITCH_STEP * step for step in (0, -1, 1, -2, 2, -3, 3))
+        return replace(
+            line, pitch=max(steps, key=lambda pitch: features.transposed_fit(cross, pitch))
+        )
+
+    def stretches(self, track: Words, line: Line) -> Iterator[Stretch]:
+        """Every run of the line that gains more than it costs."""
+        cosines, columns = self.band(track, line, range(len(self)), 0)
+        curve = kernels.along(cosines, columns)
+        for start, stop in kernels.runs(curve - FRAME_COST * self.weights, MIN_GAIN, MAX_LOSS):
+            run, weights = np.array([curve[start:stop], self.weights[start:stop]], np.float32)
+            yield Stretch(start, run, weights, float(line.at(start)), line.tempo, line.pitch)
+
+    def band(self, track: Words, line: Line, span: range, reach: int) -> tuple[Floats, Doubles]:
+        """Cosines within `reach` frames of the line, and the line's column in each row."""
+        places = line.at(np.arange(span.start, span.stop, dtype=np.float64))
+        cosines = kernels.band(
+            self.frames(line.pitch)[span.start : span.stop], track, places, reach
+        )
+        return cosines, reach + places % 1
+
+
+def sample(track: Words, places: Doubles) -> Floats:
+    """The track's unit frames at rising fractional places."""
+    first = int(places[0] // 1)
+    frames = kernels.unpack(track, first, int(places[-1] // 1) + 2)
+    left, share = np.divmod(places - first, 1)
+    rows, weights = left.astype(np.int64), share.astype(np.float32)[:, None]
+    return unit((1 - weights) * frames[rows] + weights * frames[rows + 1])

@@ -1,0 +1,184 @@
+"""Find the stretches of a query that share audio with tracks, a window at a time."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from shingle.arrays import Flags
+from shingle.copies import features, kernels, scrutiny
+from shingle.copies.candidates import Candidates, Finder, count_shingles, most_voted
+from shingle.copies.kernels import Words
+from shingle.copies.lines import COARSE, FINER, Aligner, Line
+from shingle.copies.stretches import Scrutiny, Stretch, strength
+from shingle.copies.verdict import Exposure, Judge
+from shingle.results import Finding
+from shingle.streams import Window
+
+SCREENED_PER_FRAME = 30  # candidates, of the most voted
+SCREEN_FLOOR = 3.6  # deviations; this and the next two only save work
+COARSE_FLOOR = 4.6
+KEPT_FLOOR = 5.0
+PROMISING = 6.2  # a weaker track is dropped with its window
+CONVINCING = 8.0
+SAMPLE_FRAMES = 200  # a longer stretch is found again by its own candidates
+TRIES_PER_FRAME = 0.4  # candidates that may fail to align, before the rest are given up
+RIVALS = 6  # places in one track that are aligned with the same part of the query
+RIVAL_SHARE = 0.6  # of the best one's gain, to be kept: a later window may prove it the true place
+CLEAR_LIKENESS = 0.2
+
+
+class Matcher:
+    """Takes the windows of one query in order, and gathers stretches by track."""
+
+    def __init__(self, finder: Finder, load_signs: Callable[[int], Words], *, layers: bool) -> None:
+        """Without `layers`, audio that an unwarped track explains is searched no further."""
+        self._finder = finder
+        self._load_signs = load_signs
+        self._layers = layers
+        self._counts: Counter[int] = Counter()
+        self.stretches: dict[int, list[Stretch]] = defaultdict(list)  # in the whole query's frames
+
+    def add(self, window: Window) -> None:
+        bands, relief = window.frames, features.relief(window.frames)
+        search = _WindowSearch(Aligner(bands, relief), self._load_signs, self._finder.gate.x_thresh)
+        for track, line in self._unfinished(window):
+            search.follow(track, line)
+        search.align(self._finder.plain(bands, relief, window.core))
+        wanted = np.ones(len(bands), np.bool_) if self._layers else search.unexplained()
+        search.align(self._finder.warped(bands, relief, window.core, wanted))
+        for track in list(search.found):
+            if found := search.scrutinised(track):
+                self._counts[track] += search.counts[track]
+                shifted = [replace(part, start=part.start + window.offset) for part in found]
+                _extend(self.stretches[track], shifted)
+
+    def findings(self, exposure: Exposure) -> dict[int, Finding]:
+        judge = Judge(self.stretches, self._load_signs, exposure)
+        return {
+            track: judge.finding(track, shingles=self._counts[track]) for track in self.stretches
+        }
+
+    def _unfinished(self, window: Window) -> Iterator[tuple[int, Line]]:
+        """The lines of earlier windows that reach into this one."""
+        for track, stretches in self.stretches.items():
+            for stretch in stretches:
+                if stretch.stop > window.offset + window.core.start and stretch.score >= CONVINCING:
+                    frame = max(stretch.stop - 20, window.offset)
+                    place = stretch.at(frame)
+                    yield track, Line(frame - window.offset, place, stretch.tempo, stretch.pitch)
+
+
+def _extend(earlier: list[Stretch], found: list[Stretch]) -> None:
+    """Add a window's stretches. Each continues the strongest earlier one that it can."""
+    first = min(stretch.start for stretch in found)
+    reaching = [number for number, stretch in enumerate(earlier) if stretch.stop >= first]
+    reaching.sort(key=lambda number: -earlier[number].gain)
+    for stretch in sorted(found, key=lambda stretch: -stretch.gain):
+        for number in reaching:
+            if joined := earlier[number].joined(stretch, max_gap_frames=0):
+                earlier[number] = joined
+                reaching.remove(number)
+                break
+        else:
+            earlier.append(stretch)
+
+
+class _WindowSearch:
+    """Narrows candidates down to stretches, in steps that each cost more and pass fewer."""
+
+    def __init__(
+        self, aligner: Aligner, load_signs: Callable[[int], Words], x_thresh: float
+    ) -> None:
+        self._aligner = aligner
+        self._load_signs = load_signs
+        self._x_thresh = x_thresh
+        self.found: dict[int, list[Stretch]] = defaultdict(list)
+        self.counts: Counter[int] = Counter()
+
+    def align(self, candidates: Candidates) -> None:
+        if not len(candidates):
+            return
+        self.counts |= Counter(count_shingles(candidates))
+        frames = max(len(self._aligner), 100)
+        leading = most_voted(candidates, x_thresh=self._x_thresh, limit=SCREENED_PER_FRAME * frames)
+        tries = TRIES_PER_FRAME * frames
+        for track, line in self._screened(leading):
+            if self._is_new(track, line) and self.follow(track, line) < CONVINCING:
+                tries -= 1
+                if tries < 0:
+                    break
+
+    def scrutinised(self, track: int) -> list[Stretch]:
+        """The track's stretches, with a closer look at those that may decide a verdict."""
+        aligner, signs, found = self._aligner, self._load_signs(track), self.found[track]
+        best = max(found, key=lambda stretch: stretch.gain)
+        if best.strength < PROMISING:
+            return []
+        pooled = 0.0
+        if len(best) <= SAMPLE_FRAMES:  # found once, a sample tells exactly what to look for
+            lines, pooled = scrutiny.echoes(aligner, signs, best)
+            for line in lines:
+                if self._is_new(track, line):
+                    self.follow(track, line, floor=0)
+        kept = []
+        for stretch in found:
+            rivals = [other for other in found if 2 * len(stretch.overlap(other)) > len(stretch)]
+            if stretch.gain < RIVAL_SHARE * max(other.gain for other in rivals):
+                continue
+            trust = scrutiny.trust(aligner, signs, stretch)
+            looked = Scrutiny(trust, pooled if stretch is best else 0)
+            if trust * max(stretch.strength, looked.pooled_strength) >= CONVINCING:
+                rigid, free = scrutiny.timing_gains(aligner, signs, stretch)
+                looked = replace(looked, rigid_gain=rigid, free_gain=free)
+            kept.append(replace(stretch, scrutiny=looked))
+        return kept
+
+    def follow(self, track: int, line: Line, *, floor: float = COARSE_FLOOR) -> float:
+        """Refine a line and keep its stretches. Returns its strength."""
+        aligner, signs = self._aligner, self._load_signs(track)
+        line, run, cosines = aligner.refine(signs, line, COARSE)
+        rough = strength(cosines, aligner.weights[run.start : run.stop])
+        if rough <= floor or not self._is_new(track, line):
+            return rough
+        line = aligner.retune(signs, line, run)
+        for grid in FINER:
+            line, run, _ = aligner.refine(signs, line, grid)
+            if len(run) < grid.reach_frames:
+                break
+        kept = [part for part in aligner.stretches(signs, line) if part.strength >= KEPT_FLOOR]
+        if kept:
+            self.found[track] += kept
+        return max((stretch.strength for stretch in kept), default=0)
+
+    def unexplained(self) -> Flags:
+        frames = np.ones(len(self._aligner), np.bool_)
+        for stretches in self.found.values():
+            for stretch in stretches:
+                if stretch.likeness >= CLEAR_LIKENESS:
+                    frames[stretch.start : stretch.stop] = False
+        return frames
+
+    def _screened(self, candidates: Candidates) -> Iterator[tuple[int, Line]]:
+        """The candidates whose signs agree with the track's, best first."""
+        candidates = candidates[np.argsort(candidates.track, kind="stable")]
+        pitches, views = np.unique(candidates.pitch, return_inverse=True)
+        query = self._aligner.signs(pitches)
+        tracks, starts = np.unique(candidates.track, return_index=True)
+        scores = np.empty(len(candidates))
+        for track, start, stop in zip(tracks.tolist(), starts, [*starts[1:], None], strict=True):
+            own = slice(start, stop)
+            frames = candidates.query_frame[own], candidates.track_frame[own]
+            signs = self._load_signs(track)
+            scores[own] = kernels.screen(query, signs, views[own], *frames, candidates.tempo[own])
+        best = candidates[np.argsort(-scores, kind="stable")[: np.sum(scores >= SCREEN_FLOOR)]]
+        points = best.query_frame, best.track_frame.astype(np.float64), best.tempo, best.pitch
+        for track, *point in zip(best.track.tolist(), *(p.tolist() for p in points), strict=True):
+            yield track, Line(*point)
+
+    def _is_new(self, track: int, line: Line) -> bool:
+        frame = line.query_frame
+        here = [s for s in self.found.get(track, ()) if s.start <= frame < s.stop]
+        known = any(stretch.meets(frame, line.track_frame, line.pitch) for stretch in here)
+        return not known and len(here) < RIVALS

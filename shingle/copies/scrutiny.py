@@ -1,0 +1,78 @@
+"""A closer look at a strong stretch: is it chance, another performance, or the same audio?"""
+
+from math import exp, sqrt
+
+import numpy as np
+
+from shingle.copies import kernels
+from shingle.copies.features import DETAIL_BANDS
+from shingle.copies.kernels import Words
+from shingle.copies.lines import Aligner, Line, sample
+from shingle.copies.stretches import NULL_DEVIATION, Stretch, strength
+
+ECHO_FLOOR = 4.0  # deviations
+MAX_ECHOES = 30
+TRUST_FRAMES = 160  # of a stretch, that are compared with the track around them
+NEARBY_FRAMES = 100
+TIMING_CONTEXT_FRAMES = 150
+SLIP_FRAMES = 12  # how far another performance's timing is followed from the line
+SLIP_COST = 0.15  # for a quarter of a frame
+JUMP_COST = 4.0
+
+
+def echoes(aligner: Aligner, track: Words, stretch: Stretch) -> tuple[list[Line], float]:
+    """Where else the stretch's part of the track is played, and the strength of all together.
+
+    The occurrences are averaged before they are scored. Other music around them then cancels,
+    but a query that merely repeats itself gains nothing.
+    """
+    frames, length = aligner.frames(stretch.pitch), len(stretch)
+    template = sample(track, stretch.track_start + stretch.tempo * np.arange(length))
+    sums = kernels.diagonal_sums(frames @ template.T)
+    starts = [stretch.start]
+    while len(starts) <= MAX_ECHOES:
+        sums[max(starts[-1] - length // 2, 0) : starts[-1] + length // 2 + 1] = 0
+        if sums.max() < ECHO_FLOOR * NULL_DEVIATION * sqrt(length):
+            break
+        starts.append(int(sums.argmax()))
+    pooled = np.sum([frames[start : start + length] for start in starts], axis=0)
+    pooled /= np.maximum(np.linalg.norm(pooled, axis=1, keepdims=True), 1)
+    place = stretch.at(stretch.start + length // 2)
+    lines = [Line(at + length // 2, place, stretch.tempo, stretch.pitch) for at in starts[1:]]
+    return lines, strength(np.vecdot(pooled, template), np.vecdot(pooled, pooled))
+
+
+def trust(aligner: Aligner, track: Words, stretch: Stretch) -> float:
+    """A factor on the strength, 1 for a typical chance match.
+
+    Unrelated music agrees through held notes of like instruments. Such agreement is broad in time,
+    and frames off the line show it too. Shared audio agrees sharply, on the line alone.
+    """
+    spare = max(len(stretch) - TRUST_FRAMES, 0) // 2
+    part = stretch.cut(stretch.start + spare, stretch.stop - spare)
+    steps = np.arange(-NEARBY_FRAMES, len(part) + NEARBY_FRAMES)
+    theirs = sample(track, part.track_start + part.tempo * steps)
+    cosines = theirs @ aligner.frames(part.pitch)[part.start : part.stop].T
+    pairs = max(float(part.weights.sum() * np.vdot(theirs, theirs)), 1)
+    squares = cosines * cosines
+    peakiness = float(np.vdot(squares, squares)) / pairs * DETAIL_BANDS**2 / 3  # 1 if random
+    early, level, late = kernels.diagonal_sums(cosines)[NEARBY_FRAMES - 1 : NEARBY_FRAMES + 2]
+    sharpness = float(np.clip(1 - (early + late) / 2 / max(level, 1e-9), 0, 0.8))
+    return float((2.35 / max(peakiness, 1.2)) ** 0.35 * exp(0.7 * (sharpness - 0.32)))
+
+
+def timing_gains(aligner: Aligner, track: Words, stretch: Stretch) -> tuple[float, float]:
+    """The gain of the best rigid path around a stretch, and that of the best wandering one.
+
+    A copy keeps its tempo to the frame, however it was stretched. A performer does not.
+    """
+    start = max(stretch.start - TIMING_CONTEXT_FRAMES, 0)
+    stop = min(stretch.stop + TIMING_CONTEXT_FRAMES, len(aligner))
+    line = Line(stretch.start, stretch.track_start, stretch.tempo, stretch.pitch)
+    cosines, columns = aligner.band(track, line, range(start, stop), SLIP_FRAMES)
+    costs = max(0.05, stretch.likeness / 3) * aligner.weights[start:stop]
+    rigid, free = (
+        kernels.best_path(cosines, columns, costs, SLIP_FRAMES, slip_cost, JUMP_COST)
+        for slip_cost in (JUMP_COST, SLIP_COST)
+    )
+    return rigid, free

@@ -1,0 +1,171 @@
+"""From a query's stretches to verdicts: copy, remix, another performance, or nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from math import exp, expm1
+from statistics import median
+
+import numpy as np
+
+from shingle.copies import features
+from shingle.copies.kernels import Words
+from shingle.copies.lines import sample
+from shingle.copies.stretches import Stretch, disjoint
+from shingle.results import Finding, Kind, Segment
+from shingle.units import FRAME_RATE_HZ
+
+# Unrelated queries reach a score s at a rate of exp((TAIL_SCORE − s) / TAIL_SCALE) for each second
+# of query and hour of catalogue. docs/method.md says how this was measured.
+TAIL_SCORE = 4.2
+TAIL_SCALE = 0.6
+MIN_CATALOGUE_HOURS = 10  # a smaller one is no safer: each of its tracks is searched harder
+MIN_QUERY_SECONDS = 10
+UNWARPED_SHARE = 0.03  # of chance matches, those that have neither tempo nor pitch changed
+
+SEGMENT_MARGIN = 2.0  # once a track is proven, its other stretches may score this much less
+BRIDGED_FRAMES = 60
+RIGID_SHARE = 0.93
+RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
+RIVAL_RIGIDITY = 0.02
+CLEAN_LIKENESS = 0.52  # nothing else is heard; two performances on one piano stay below this
+SAMPLE_FRAMES = 130
+COMPARED_FRAMES = 300
+SAME_AUDIO_COSINE = 0.07
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """How many opportunities a search gave to chance, and the risk that is accepted."""
+
+    query_seconds: float
+    catalogue_seconds: float
+    catalogue_tracks: int
+    false_alarm_rate: float
+
+    def chance(self, stretch: Stretch, margin: float = 0) -> float:
+        """That unrelated music would give the query a stretch this good."""
+        hours = max(self.catalogue_seconds / 3600, MIN_CATALOGUE_HOURS)
+        tries = hours * max(self.query_seconds, MIN_QUERY_SECONDS)
+        if abs(stretch.tempo - 1) <= 0.007 and abs(stretch.pitch) <= 0.15:
+            tries *= UNWARPED_SHARE
+        return -expm1(-tries * exp((TAIL_SCORE - stretch.score - margin) / TAIL_SCALE))
+
+    def admits(self, stretch: Stretch, margin: float = 0) -> bool:
+        return self.chance(stretch, margin) <= self.false_alarm_rate
+
+
+def timeline(stretches: list[Stretch], exposure: Exposure) -> list[Stretch]:
+    """A track's proven stretches in the order of the query; empty if the track is not proven."""
+    pieces = disjoint(stretches)
+    proven = [piece for piece in pieces if exposure.admits(piece)]
+    if not proven:
+        return []
+    line: list[Stretch] = []
+    for piece in sorted(pieces, key=lambda piece: piece.start):
+        if exposure.admits(piece, SEGMENT_MARGIN) or any(_repeats(piece, p) for p in proven):
+            joined = line and line[-1].joined(piece, max_gap_frames=BRIDGED_FRAMES)
+            line[-1:] = [joined] if joined else [*line[-1:], piece]
+    return [stretch.trimmed() for stretch in line]
+
+
+def _repeats(piece: Stretch, proven: Stretch) -> bool:
+    """Whether a faint piece is the proven part of the track again, altered in the same way."""
+    alike = abs(piece.tempo / proven.tempo - 1) < 0.02 and abs(piece.pitch - proven.pitch) < 0.3
+    middle = piece.at(piece.start + len(piece) / 2)
+    return alike and proven.track_start < middle < proven.at(proven.stop) and piece.strength > 5
+
+
+class Judge:
+    """Names the kind of each match, which can depend on what the other matches explain."""
+
+    def __init__(
+        self,
+        stretches: dict[int, list[Stretch]],
+        load_signs: Callable[[int], Words],
+        exposure: Exposure,
+    ) -> None:
+        self._best = {
+            track: max(found, key=lambda s: s.score) for track, found in stretches.items()
+        }
+        lines = {track: timeline(found, exposure) for track, found in stretches.items()}
+        self._lines = {track: line for track, line in lines.items() if line}
+        self._main = {track: max(line, key=lambda s: s.gain) for track, line in self._lines.items()}
+        self._load_signs = load_signs
+        self._exposure = exposure
+
+    def finding(self, track: int, *, shingles: int) -> Finding:
+        line = self._lines.get(track, [])
+        best = max([self._best[track], *line], key=lambda stretch: stretch.score)
+        distance = 2 - 2 * best.likeness
+        return Finding(
+            kind=self._kind(track) if line else "unrelated",
+            score=best.score,
+            segments=tuple(self._segment(stretch, track) for stretch in line),
+            shingles=shingles,
+            distance=distance,
+            reranked_distance=distance,
+            false_alarm_chance=min(map(self._exposure.chance, [best, *line])),
+        )
+
+    def _kind(self, track: int) -> Kind:
+        line, main = self._lines[track], self._main[track]
+        if _wanders(main):
+            return "cover"
+        layered = False
+        for other, rival in self._main.items() if main.likeness < CLEAN_LIKENESS else ():
+            if other == track or _wanders(rival):
+                continue
+            theirs = max(self._lines[other], key=lambda stretch: len(main.overlap(stretch)))
+            if 2 * len(main.overlap(theirs)) < len(main):
+                continue
+            if self._cosine(track, main, other, theirs) < SAME_AUDIO_COSINE:
+                layered = True
+            elif _is_outplayed(main, theirs):
+                return "cover"
+        return "remix" if layered or self._is_sampled(line, main) else "copy"
+
+    def _is_sampled(self, line: list[Stretch], main: Stretch) -> bool:
+        """Short pieces, either cut up and strung together, or heard inside something else."""
+        if median(map(len, line)) > SAMPLE_FRAMES or len(main) > 2 * SAMPLE_FRAMES:
+            return False
+        if sum(later.start - earlier.stop < 10 for earlier, later in pairwise(line)) >= 2:
+            return main.likeness >= CLEAN_LIKENESS or self._exposure.query_seconds > 15
+        outside_seconds = self._exposure.query_seconds - sum(map(len, line)) / FRAME_RATE_HZ
+        return outside_seconds > 10 and main.likeness < CLEAN_LIKENESS
+
+    def _cosine(self, track: int, ours: Stretch, other: int, theirs: Stretch) -> float:
+        """How alike two tracks are where the query follows both."""
+        frames = np.array(ours.overlap(theirs)[:COMPARED_FRAMES])
+        one, two = (
+            sample(self._load_signs(owner), part.track_start + part.tempo * (frames - part.start))
+            for owner, part in ((track, ours), (other, theirs))
+        )
+        return float(np.vecdot(one, features.transposed(two, ours.pitch - theirs.pitch)).mean())
+
+    def _segment(self, stretch: Stretch, track: int) -> Segment:
+        """A frame stands for half a step either side of its centre."""
+        track_frames = len(self._load_signs(track)) - 1
+        start = max(stretch.start - 0.5, 0, stretch.start - stretch.track_start / stretch.tempo)
+        stop = min(
+            stretch.stop - 0.5,
+            self._exposure.query_seconds * FRAME_RATE_HZ,
+            stretch.start + (track_frames - stretch.track_start) / stretch.tempo,
+        )
+        frames = np.array([start, stop, stretch.at(start), stretch.at(stop)])
+        query_start, query_end, track_start, track_end = frames / FRAME_RATE_HZ
+        return Segment(query_start, query_end, track_start, track_end, stretch.tempo, stretch.pitch)
+
+
+def _wanders(stretch: Stretch) -> bool:
+    """Whether the timing is another performance's. Audio that is nearly identical never is."""
+    looked = stretch.scrutiny
+    loose = looked.rigid_gain + RIGID_SLACK < RIGID_SHARE * looked.free_gain
+    return loose and stretch.likeness < CLEAN_LIKENESS
+
+
+def _is_outplayed(ours: Stretch, theirs: Stretch) -> bool:
+    """A very steady performer can pass for a copy, until the true source keeps better time."""
+    rigidity = [s.scrutiny.rigid_gain / max(s.scrutiny.free_gain, 1) for s in (ours, theirs)]
+    closer = theirs.likeness > ours.likeness and rigidity[1] - rigidity[0] >= RIVAL_RIGIDITY
+    return closer and ours.strength > 40

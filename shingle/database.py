@@ -1,0 +1,72 @@
+"""An open catalogue folder: its store, and the settings and hash planes that it was made with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from shingle.background import shipped_thresholds
+from shingle.copies.features import COEFFICIENTS
+from shingle.errors import CatalogueError
+from shingle.records import SPACES, TABLES, Records
+from shingle.settings import Settings, first_difference
+from shingle.units import SHINGLE_FRAMES
+from shingle_index import postings
+from shingle_index.hashing import Hasher
+from shingle_index.store import Store, StoreError
+
+
+class Database:
+    def __init__(self, folder: Path, *, create: bool = False, settings: Settings | None = None):
+        """`settings` are those of a new catalogue; an existing one has to agree with them."""
+        self.folder = folder
+        with self._errors():
+            self.store = Store.open(folder, TABLES, create=create)
+        if create:
+            self._initialise(settings or Settings())
+        with self.read() as records:
+            self.settings = records.settings()
+            if settings and (difference := first_difference(self.settings, settings)):
+                raise CatalogueError(f"it was made with other settings: {difference}")
+
+    @cached_property
+    def hashers(self) -> list[Hasher]:
+        with self.read() as records:
+            return records.hashers()
+
+    @contextmanager
+    def read(self) -> Iterator[Records]:
+        with self._errors(), self.store.read() as transaction:
+            yield Records(transaction)
+
+    @contextmanager
+    def write(self) -> Iterator[Records]:
+        with self._errors():
+            with self.store.write() as transaction:
+                yield Records(transaction)
+            for space in SPACES:
+                postings.settle(self.store, space)
+
+    def _initialise(self, settings: Settings) -> None:
+        with self.read() as records:
+            if not records.is_blank:
+                return
+        lfcc_dimensions = COEFFICIENTS * (settings.temporal_terms or SHINGLE_FRAMES)
+        covers = settings.covers
+        pcp_dimensions = covers.shingle_dimensions if settings.aligned else 12 * SHINGLE_FRAMES
+        hashers = [
+            Hasher.random(lfcc_dimensions, tables=settings.tables, seed=0),
+            Hasher.random(pcp_dimensions, tables=covers.tables, seed=1),
+        ]
+        with self.write() as records:
+            if records.is_blank:  # another process may have been quicker
+                records.initialise(settings, hashers, shipped_thresholds(settings))
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (StoreError, CatalogueError) as error:
+            if getattr(error, "folder", None):
+                raise
+            raise CatalogueError(str(error), self.folder) from error

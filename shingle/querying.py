@@ -1,0 +1,100 @@
+"""Answer a query: shared audio and covers are searched for in one pass over it."""
+
+from typing import Protocol
+
+from shingle.arrays import Floats
+from shingle.copies.candidates import Finder
+from shingle.copies.counting import Tally
+from shingle.copies.matching import Matcher
+from shingle.copies.verdict import Exposure
+from shingle.cover_watch import CoverWatch
+from shingle.records import LFCC, PCP
+from shingle.results import Finding, Match
+from shingle.settings import Options
+from shingle.snapshot import Snapshot
+from shingle.streams import Window, Windower
+
+# Frames of context before a window's core, of the core, and of context after it.
+AUDIO_WINDOW = 60, 600, 60
+COVER_WINDOW = 600, 4200, 0
+
+
+class Search(Protocol):
+    def add(self, window: Window) -> None: ...
+
+    def findings(self, exposure: Exposure) -> dict[int, Finding]: ...
+
+
+class Query:
+    """One query, fed its band magnitudes in blocks."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        options: Options,
+        audio_window: tuple[int, int, int] = AUDIO_WINDOW,
+    ) -> None:
+        self._snapshot, self._nearest = snapshot, options.nearest
+        settings, exact = snapshot.database.settings, options.search == "exact"
+        self._searches: list[tuple[Windower, Search]] = []
+        if options.mode in ("auto", "cover"):
+            if settings.aligned:
+                self._searches.append((Windower(*COVER_WINDOW), CoverWatch(snapshot, options)))
+            else:
+                finder = Finder(snapshot.index(PCP), settings, snapshot.thresholds.pcp, exact)
+                self._searches.append((Windower(*audio_window), Tally(finder, "cover")))
+        if options.mode != "cover":
+            finder = Finder(snapshot.index(LFCC), settings, snapshot.thresholds.lfcc, exact)
+            matcher = Matcher(finder, snapshot.signs, layers=options.mode != "copy")
+            audio = matcher if settings.aligned else Tally(finder, "copy")
+            self._searches.append((Windower(*audio_window), audio))
+
+    def push(self, bands: Floats) -> None:
+        for windower, search in self._searches:
+            for window in windower.push(bands):
+                search.add(window)
+
+    def finish(self) -> None:
+        for windower, search in self._searches:
+            for window in windower.finish():
+                search.add(window)
+
+    def matches(self, seconds: float) -> tuple[Match, ...]:
+        """Each track under its strongest relation, best first, after `seconds` of the query."""
+        snapshot = self._snapshot
+        rate = snapshot.database.settings.false_alarm_rate
+        exposure = Exposure(seconds, snapshot.seconds, snapshot.tracks, rate)
+        findings: dict[int, Finding] = {}
+        for _, search in self._searches:
+            findings = _strongest(findings, search.findings(exposure))
+        ranked = sorted(
+            findings.items(), key=lambda row: (row[1].kind == "unrelated", -row[1].score)
+        )
+        passed = sum(finding.kind != "unrelated" for finding in findings.values())
+        listed = ranked[: max(passed, self._nearest)]
+        return tuple(self._named(track, finding, seconds) for track, finding in listed)
+
+    def _named(self, track: int, finding: Finding, seconds: float) -> Match:
+        record = self._snapshot.records.track(track)
+        covered = sum(segment.query_end - segment.query_start for segment in finding.segments)
+        return Match(
+            **vars(finding),
+            track=record.path,
+            coverage=round(min(covered / seconds, 1), 3),
+            tags=record.tags,
+            other_paths=record.paths[1:],
+        )
+
+
+def _strongest(covers: dict[int, Finding], audio: dict[int, Finding]) -> dict[int, Finding]:
+    """Shared audio outranks a cover. Near misses come from one search, so that they compare."""
+    merged = dict(covers)
+    for track, finding in audio.items():
+        is_known = track in covers and covers[track].kind == "cover"
+        if (
+            not covers
+            or finding.kind in ("copy", "remix")
+            or (finding.kind == "cover" and not is_known)
+        ):
+            merged[track] = finding
+    return merged

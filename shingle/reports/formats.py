@@ -1,0 +1,70 @@
+"""Write a stream of results in the format asked for, each as soon as it is known."""
+
+import csv
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import astuple, fields
+from pathlib import PurePath
+from typing import Literal, TextIO
+
+from shingle.reports.words import alterations, plain
+from shingle.results import Result, Segment
+
+Format = Literal["table", "jsonl", "csv", "labels"]
+Writer = Callable[[Iterable[Result], TextIO], None]
+
+
+def write_table(results: Iterable[Result], stream: TextIO) -> None:
+    from shingle.reports import terminal
+
+    console = terminal.console_for(stream)
+    for result in results:
+        if not result.error:
+            terminal.show(result, console)
+
+
+def write_jsonl(results: Iterable[Result], stream: TextIO) -> None:
+    for result in results:
+        print(json.dumps(result.to_dict()), file=stream, flush=True)
+
+
+def write_csv(results: Iterable[Result], stream: TextIO) -> None:
+    """A row for each segment. A query or match that has none still gets a row."""
+    times = [field.name for field in fields(Segment)]
+    columns = ["query", "track", "kind", "score", *times, "title", "artist", "error"]
+    rows = csv.DictWriter(stream, columns, lineterminator="\n")
+    rows.writeheader()
+    for result in results:
+        query = {"query": _cell(result.query), "error": _cell(result.error or "")}
+        if not result.matches:
+            rows.writerow(query)
+        for match in result.matches:
+            row = query | {"track": _cell(match.track), "kind": match.kind, "score": match.score}
+            row |= {key: _cell(match.tags.get(key, "")) for key in ("title", "artist")}
+            spans = [dict(zip(times, astuple(part), strict=True)) for part in match.segments]
+            rows.writerows(row | span for span in spans or [{}])
+        stream.flush()
+
+
+def write_labels(results: Iterable[Result], stream: TextIO) -> None:
+    """An Audacity label track: start, end and text, between tabs."""
+    for result in results:
+        pairs = [(segment, match) for match in result.matches for segment in match.segments]
+        for segment, match in sorted(pairs, key=lambda pair: pair[0].query_start):
+            words = [f"{match.kind} of {PurePath(match.track).name}", *alterations(segment)]
+            times = f"{segment.query_start:.6f}\t{segment.query_end:.6f}"
+            print(times, plain(", ".join(words)), sep="\t", file=stream)
+
+
+def _cell(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
+    text = plain(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+WRITERS: dict[Format, Writer] = {
+    "table": write_table,
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+    "labels": write_labels,
+}

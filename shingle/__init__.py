@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from shingle.errors import AudioError, CatalogueError, ShingleError
-from shingle.results import IndexSummary, Match, Neighbour, Result, Segment, Track
+from shingle.results import Event, IndexSummary, Match, Neighbour, Result, Segment, Track
 from shingle.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ __all__ = [
     "AudioError",
     "Catalogue",
     "CatalogueError",
+    "Event",
     "IndexSummary",
     "Match",
     "Neighbour",

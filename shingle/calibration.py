@@ -24,7 +24,7 @@ KEPT_PER_PAIR = 400
 # Two tracks are related, and left out, if this share of the shingles has a partner that is nearer
 # than all but `RELATED_QUANTILE` of the distances of all pairs.
 RELATED_SHARE = 0.25
-RELATED_QUANTILE = 1e-4
+RELATED_QUANTILE = 1e-6
 CHECKED_SHARES = (0.5, 0.1, 0.01, 1e-3, 1e-4)
 Sketches = NDArray[np.uint64]
 
@@ -55,7 +55,7 @@ def fit(records: Records, space: int, false_positive_rate: float) -> Fit:
     # Related pairs are too few among all shingle pairs to move this first, rough model.
     sizes = float(np.median([len(track) for track in tracks]))
     rough = Background.fit(_distances(np.concatenate(samples)), track_shingles=sizes)
-    unrelated = _distances(np.array(nearest)) > rough.quantile(RELATED_QUANTILE / 10)
+    unrelated = _distances(np.array(nearest)) > rough.quantile(RELATED_QUANTILE)
     if unrelated.sum() < MIN_TRACKS:
         raise CatalogueError("a fit needs unrelated tracks, and nearly all of these are alike")
     distances = _distances(np.array(samples)[unrelated].ravel())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from hashlib import sha256
@@ -20,7 +21,7 @@ from shingle.decoding import Samples, Source, find_audio
 from shingle.errors import AudioError
 from shingle.indexing import Entry, Indexer, Progress
 from shingle.records import FORMAT, LFCC, PCP, Stamp
-from shingle.results import IndexSummary, Neighbour, Result, Track
+from shingle.results import Event, IndexSummary, Neighbour, Result, Track
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
 from shingle.timbre import Timbre
 from shingle.workers import run_each
@@ -86,15 +87,11 @@ class Catalogue:
     def query(self, source: Source, **choices: Unpack[Choices]) -> Result:
         """What a file or array copies, remixes or covers. Raises `AudioError` if it is unusable."""
         from shingle.querying import Query
-        from shingle.snapshot import Snapshot
 
         options = Options(**choices)
         listening = Listening(source, self._database.settings)
-        with self._querying, self._database.read() as records, _blas().limit(limits=1):
-            if not self._snapshot or self._snapshot.version != records.transaction.version:
-                self._snapshot = Snapshot(self._database, records, self._references)
-            self._snapshot.records = records
-            query = Query(self._snapshot, options)
+        with self._searching() as snapshot:
+            query = Query(snapshot, options)
             for block in listening:
                 query.push(block.bands)
             query.finish()
@@ -117,6 +114,18 @@ class Catalogue:
         folders = self._database.folder, self._references.folder if self._references else None
         for name, answer in run_each(partial(_query_in_worker, folders, choices), names, jobs=jobs):
             yield Result(name, error=str(answer)) if isinstance(answer, AudioError) else answer
+
+    def monitor(self, source: AnyPath, *, patience_seconds: float = 60) -> Iterator[Event]:
+        """Events as matches start and end in a pipe ("-"), a growing file or a stream's URL.
+
+        A file or stream that brings no audio for `patience_seconds` has ended.
+        """
+        from shingle.decoding.live import live_blocks
+        from shingle.monitoring import watch
+
+        settings = self._database.settings
+        blocks = live_blocks(os.fspath(source), settings.rate_hz, patience_seconds)
+        return watch(blocks, settings, self._searching)
 
     def similar(
         self, source: Source, *, count: int = 10, rerank: Rerank = TIMBRE_RERANK
@@ -163,6 +172,17 @@ class Catalogue:
             return Info(
                 str(database.folder), FORMAT, *sizes, database.settings, records.thresholds()
             )
+
+    @contextmanager
+    def _searching(self) -> Iterator["Snapshot"]:
+        """The catalogue as it is now, for one search at a time."""
+        from shingle.snapshot import Snapshot
+
+        with self._querying, self._database.read() as records, _blas().limit(limits=1):
+            if not self._snapshot or self._snapshot.version != records.transaction.version:
+                self._snapshot = Snapshot(self._database, records, self._references)
+            self._snapshot.records = records
+            yield self._snapshot
 
     def _add(self, name: str, source: Source, digest: str) -> list[str]:
         """Analyse one source in this process, and return its warnings."""

@@ -73,6 +73,19 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Event:
+    """A match in a live source starts or ends. Query times count the audio received."""
+
+    event: Literal["start", "end"]
+    track: str
+    kind: Kind
+    score: float
+    segment: Segment  # as far as it is known
+    tags: dict[str, str]
+    heard_seconds: float  # how much audio had arrived when this became clear
+
+
+@dataclass(frozen=True)
 class Track:
     """One recording in a catalogue. Identical files are one track with several paths."""
 

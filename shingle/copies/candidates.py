@@ -6,6 +6,7 @@ once for each *warp*, a guess at how it was altered.
 
 from dataclasses import dataclass
 from math import log2
+from typing import NamedTuple
 
 import numpy as np
 
@@ -62,57 +63,66 @@ class Finder:
 
     def plain(self, bands: Floats, relief: Floats, core: range) -> Candidates:
         """Unwarped, the likeliest case and a cheap one: every phase, and many probes."""
-        spectra = features.cepstral_input(bands, relief, self.settings)
-        views = [spectra, spectra * features.lulls(bands)] if self.settings.levelled else [spectra]
-        cepstra = np.hstack([self._cepstra(view, (0,)) for view in views])
+        cepstra = np.hstack(self._views(bands, relief, (0,)))
         return self.as_they_are(cepstra, sounding_centres(bands, core, 1))
 
     def as_they_are(self, frames: Floats, centres: Ints) -> Candidates:
         """The candidates of frames × views × coefficients, in whichever space the index has."""
-        warps = [(1.0, frames, np.zeros(frames.shape[1]))]
-        return self._search(warps, centres, self.settings.plain_probes, PLAIN_HITS)
+        reading = _Reading(frames, centres, 1.0, np.zeros(frames.shape[1]))
+        return self._search([reading], self.settings.plain_probes, PLAIN_HITS)
 
     def warped(self, bands: Floats, relief: Floats, core: range, wanted: Flags) -> Candidates:
-        """Every other warp, for the shingles centred on `wanted` frames."""
-        cepstra = self._cepstra(features.cepstral_input(bands, relief, self.settings), PITCHES)
+        """Every other warp, for the shingles centred on `wanted` frames. The views take turns."""
         centres = sounding_centres(bands, core, WARPED_STEP_FRAMES)
+        centres = centres[wanted[centres]]
+        views = self._views(bands, relief, PITCHES)
         pitches = np.array(PITCHES)
-        warps = []
+        readings = []
         for tempo in TEMPOS:
             resampled = np.abs(pitches - 12 * log2(tempo)) <= 6 * log2(TEMPO_STEP) + 0.25
-            tried = (resampled | (np.abs(pitches) <= FREE_SEMITONES)) & (
-                (pitches != 0) | (tempo != 1)
-            )
-            warps.append((tempo, cepstra[:, tried], pitches[tried]))
-        return self._search(
-            warps, centres[wanted[centres]], self.settings.warped_probes, WARPED_HITS
-        )
+            tried = resampled | (np.abs(pitches) <= FREE_SEMITONES)
+            tried &= (pitches != 0) | (tempo != 1)
+            readings += [
+                _Reading(view[:, tried], centres[turn :: len(views)], tempo, pitches[tried])
+                for turn, view in enumerate(views)
+            ]
+        return self._search(readings, self.settings.warped_probes, WARPED_HITS)
 
-    def _cepstra(self, spectra: Floats, pitches: tuple[float, ...]) -> Floats:
-        cepstra = features.lfcc(spectra, self.settings, pitches).swapaxes(0, 1)
-        if self.settings.levelled:
-            cepstra = cepstra - cepstra.mean(axis=1, keepdims=True)
-            cepstra = features.whitened(cepstra, ridge=0.7, power=0.5)
-        return cepstra.swapaxes(0, 1)
+    def _views(self, bands: Floats, relief: Floats, pitches: tuple[float, ...]) -> list[Floats]:
+        """The query's LFCC frames as they are, and with its lulls brought forward."""
+        if not self.settings.levelled:
+            spectra = features.cepstral_input(bands, relief, self.settings)
+            return [features.lfcc(spectra, self.settings, pitches)]
+        views = []
+        for spectra in (relief, relief * features.lulls(bands)):
+            cepstra = features.lfcc(spectra, self.settings, pitches).swapaxes(0, 1)
+            centred = cepstra - cepstra.mean(axis=1, keepdims=True)
+            views.append(features.whitened(centred, ridge=0.7, power=0.5).swapaxes(0, 1))
+        return views
 
-    def _search(
-        self, warps: list[tuple[float, Floats, Doubles]], centres: Ints, probes: float, nearest: int
-    ) -> Candidates:
-        """Each of `warps` holds a tempo, frames × variants × coefficients, and their pitches."""
+    def _search(self, readings: list["_Reading"], probes: float, nearest: int) -> Candidates:
         terms = self.settings.temporal_terms
-        vectors = np.hstack([shingles(f, centres, tempo=t, terms=terms) for t, f, _ in warps])
-        tempos = np.concatenate([np.full(len(pitches), tempo) for tempo, _, pitches in warps])
-        pitches = np.concatenate([pitches for _, _, pitches in warps])
+        parts = [unit(shingles(r.frames, r.centres, tempo=r.tempo, terms=terms)) for r in readings]
         hits = self.index.search(
-            unit(vectors.reshape(-1, vectors.shape[2])),
+            np.concatenate([part.reshape(-1, part.shape[2]) for part in parts]),
             max_distance=self.gate.x_thresh,
             nearest=nearest,
             probes=None if self.exact else probes,
         )
-        centre, warp = np.divmod(hits.vector, len(tempos))
-        return Candidates(
-            hits.track, hits.position, centres[centre], tempos[warp], pitches[warp], hits.distance
+        labels = [np.broadcast_arrays(r.centres[:, None], r.tempo, r.pitches) for r in readings]
+        centres, tempos, pitches = (
+            np.concatenate(column, axis=None)[hits.vector] for column in zip(*labels, strict=True)
         )
+        return Candidates(hits.track, hits.position, centres, tempos, pitches, hits.distance)
+
+
+class _Reading(NamedTuple):
+    """The shingles at some centres, read at one tempo and several pitches."""
+
+    frames: Floats  # frames × pitches × coefficients
+    centres: Ints
+    tempo: float
+    pitches: Doubles
 
 
 def count_shingles(candidates: Candidates) -> dict[int, int]:

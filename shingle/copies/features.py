@@ -60,7 +60,7 @@ def log_pcp(bands: Floats) -> Floats:
     sums = bands @ classes.astype(np.float32)
     # Relative to the frame's level, or every shingle would point along the level alone.
     shares: Floats = sums / (sums.mean(axis=1, keepdims=True) + 1e-20)
-    return np.log(shares + np.float32(1e-3))[:, None]
+    return np.asarray(np.log(shares + np.float32(1e-3))[:, None])
 
 
 def details(levelled: Floats) -> Floats:

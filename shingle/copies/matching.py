@@ -24,6 +24,7 @@ PROMISING = 6.2  # a weaker track is dropped with its window
 CONVINCING = 8.0
 SAMPLE_FRAMES = 200  # a longer stretch is found again by its own candidates
 TRIES_PER_FRAME = 0.4  # candidates that may fail to align, before the rest are given up
+MAX_CLIMBS = 4
 RIVALS = 6  # places in one track that are aligned with the same part of the query
 RIVAL_SHARE = 0.6  # of the best one's gain, to be kept: a later window may prove it the true place
 CLEAR_LIKENESS = 0.2
@@ -142,7 +143,12 @@ class _WindowSearch:
         rough = strength(cosines, aligner.weights[run.start : run.stop])
         if rough <= floor or not self._is_new(track, line):
             return rough
-        line = aligner.retune(signs, line, run)
+        # A candidate may come from a warp two steps from the true one.
+        for _ in range(MAX_CLIMBS):
+            before = line
+            line, run, _ = aligner.refine(signs, aligner.retune(signs, line, run), COARSE)
+            if abs(line.tempo - before.tempo) < 0.02 and abs(line.pitch - before.pitch) < 0.3:
+                break
         for grid in FINER:
             line, run, _ = aligner.refine(signs, line, grid)
             if len(run) < grid.reach_frames:
@@ -180,5 +186,9 @@ class _WindowSearch:
     def _is_new(self, track: int, line: Line) -> bool:
         frame = line.query_frame
         here = [s for s in self.found.get(track, ()) if s.start <= frame < s.stop]
-        known = any(stretch.meets(frame, line.track_frame, line.pitch) for stretch in here)
+        known = any(
+            stretch.meets(frame, line.track_frame, line.pitch)
+            and (abs(stretch.tempo - line.tempo) < 0.06 or stretch.strength > 4 * CONVINCING)
+            for stretch in here
+        )
         return not known and len(here) < RIVALS

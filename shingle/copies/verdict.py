@@ -23,7 +23,7 @@ MIN_CATALOGUE_HOURS = 10  # a smaller one is no safer: each of its tracks is sea
 MIN_QUERY_SECONDS = 10
 UNWARPED_SHARE = 0.03  # of chance matches, those that have neither tempo nor pitch changed
 
-SEGMENT_MARGIN = 2.0  # once a track is proven, its other stretches may score this much less
+FAINT = 5.0  # the least strength of a piece that a proven one bears out
 BRIDGED_FRAMES = 60
 RIGID_SHARE = 0.93
 RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
@@ -43,16 +43,16 @@ class Exposure:
     catalogue_tracks: int
     false_alarm_rate: float
 
-    def chance(self, stretch: Stretch, margin: float = 0) -> float:
+    def chance(self, stretch: Stretch) -> float:
         """That unrelated music would give the query a stretch this good."""
         hours = max(self.catalogue_seconds / 3600, MIN_CATALOGUE_HOURS)
         tries = hours * max(self.query_seconds, MIN_QUERY_SECONDS)
         if abs(stretch.tempo - 1) <= 0.007 and abs(stretch.pitch) <= 0.15:
             tries *= UNWARPED_SHARE
-        return -expm1(-tries * exp((TAIL_SCORE - stretch.score - margin) / TAIL_SCALE))
+        return -expm1(-tries * exp((TAIL_SCORE - stretch.score) / TAIL_SCALE))
 
-    def admits(self, stretch: Stretch, margin: float = 0) -> bool:
-        return self.chance(stretch, margin) <= self.false_alarm_rate
+    def admits(self, stretch: Stretch) -> bool:
+        return self.chance(stretch) <= self.false_alarm_rate
 
 
 def timeline(stretches: list[Stretch], exposure: Exposure) -> list[Stretch]:
@@ -63,17 +63,20 @@ def timeline(stretches: list[Stretch], exposure: Exposure) -> list[Stretch]:
         return []
     line: list[Stretch] = []
     for piece in sorted(pieces, key=lambda piece: piece.start):
-        if exposure.admits(piece, SEGMENT_MARGIN) or any(_repeats(piece, p) for p in proven):
+        if piece in proven or any(_is_borne_out(piece, other) for other in proven):
             joined = line and line[-1].joined(piece, max_gap_frames=BRIDGED_FRAMES)
             line[-1:] = [joined] if joined else [*line[-1:], piece]
     return [stretch.trimmed() for stretch in line]
 
 
-def _repeats(piece: Stretch, proven: Stretch) -> bool:
-    """Whether a faint piece is the proven part of the track again, altered in the same way."""
+def _is_borne_out(piece: Stretch, proven: Stretch) -> bool:
+    """Whether a faint piece lies on the proven one's line, or repeats it with the same warp."""
+    middle = piece.start + len(piece) / 2
     alike = abs(piece.tempo / proven.tempo - 1) < 0.02 and abs(piece.pitch - proven.pitch) < 0.3
-    middle = piece.at(piece.start + len(piece) / 2)
-    return alike and proven.track_start < middle < proven.at(proven.stop) and piece.strength > 5
+    repeats = alike and proven.track_start < piece.at(middle) < proven.at(proven.stop)
+    return piece.strength > FAINT and (
+        repeats or proven.meets(middle, piece.at(middle), piece.pitch)
+    )
 
 
 class Judge:

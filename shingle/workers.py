@@ -47,8 +47,8 @@ def run_each(
     function: Callable[[Item], Answer], items: Iterable[Item], *, jobs: int | None
 ) -> Iterator[tuple[Item, Answer | AudioError]]:
     """Each item with its answer, in order. An `AudioError` is an answer; others are raised."""
-    workers = [_Worker() for _ in range(jobs or available_cores())]
-    idle: SimpleQueue[_Worker] = SimpleQueue()
+    workers = [Worker() for _ in range(jobs or available_cores())]
+    idle: SimpleQueue[Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
 
@@ -78,7 +78,7 @@ def run_each(
             worker.stop()
 
 
-class _Worker:
+class Worker:
     """A process that starts on the first call, and again after it dies."""
 
     def __init__(self) -> None:

@@ -1,18 +1,31 @@
 """Commands about a catalogue's statistics: its background model, timbres and hubs."""
 
 import json
+from contextlib import redirect_stdout
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 import shingle
-from shingle.cli.common import DEFAULT_CATALOGUE, Folder, References, print_table
+from shingle.cli.common import (
+    DEFAULT_CATALOGUE,
+    Folder,
+    ListingOrPage,
+    Output,
+    References,
+    destination,
+    print_table,
+)
 from shingle.cli.searching import RerankOption
 from shingle.cli.upkeep import Listing
+from shingle.reports.hub_figures import hub_figures
 from shingle.reports.words import counted, plain
 from shingle.settings import TIMBRE_RERANK
+
+if TYPE_CHECKING:
+    from shingle.similarity import Hubs
 
 commands = typer.Typer()
 
@@ -39,33 +52,33 @@ def similar(
         print_table(["Distance", "Reranked", "Track"], rows)
 
 
-@commands.command()
+@commands.command(epilog="Example: shingle hubs --format html --output hubs.html")
 def hubs(
     catalogue: Folder = DEFAULT_CATALOGUE,
     references: References = None,
-    output_format: Listing = "table",
+    output_format: ListingOrPage = "table",
+    output: Output = None,
 ) -> None:
     """Show which tracks are similar to everything or nothing, before and after each reranking."""
-    found = shingle.Catalogue(catalogue, references=references).hubs()
+    opened = shingle.Catalogue(catalogue, references=references)
+    with destination(output) as stream, redirect_stdout(stream):
+        if output_format == "html":
+            from shingle.reports.pages.hubs import hubs_page
+
+            print(hubs_page(opened))
+        else:
+            _print_hubs(opened.hubs(), as_json=output_format == "jsonl")
+
+
+def _print_hubs(found: "Hubs", *, as_json: bool) -> None:
     names, reports = found.tracks, found.reports
-    if output_format == "jsonl":
+    if as_json:
         for method, report in reports.items():
             named = {"worst_hubs": [[names[track], count] for track, count in report.worst_hubs]}
             lonely = {"never_similar": [names[track] for track in report.never_similar]}
             print(json.dumps({"rerank": method} | asdict(report) | named | lonely))
         return
-    columns = [
-        {
-            "Highest 20-occurrence": str(report.highest_occurrence),
-            "Deviation of 20-occurrences": f"{report.occurrence_deviation:.1f}",
-            "Skewness of 20-occurrences": f"{report.occurrence_skewness:.2f}",
-            "Never-similar tracks": str(len(report.never_similar)),
-            "Triangle violations": f"{report.triangle_violations:.1%}",
-            **{f"{k}-NN accuracy, by folder": f"{a:.1%}" for k, a in report.knn_accuracy.items()},
-        }
-        for report in reports.values()
-    ]
-    rows = [[*(column[label] for column in columns), label] for label in columns[0]]
+    rows = [[*values, label] for label, values in hub_figures(reports.values()).items()]
     print_table([*reports, counted(len(names), "track")], rows)
     for method, report in reports.items():
         print(f"\nWith --rerank {method}, the worst hubs and the never-similar tracks:")

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 from platformdirs import user_data_path
@@ -32,12 +32,24 @@ References = Annotated[
     Path | None,
     Option(metavar="DIR", help="Another catalogue, whose tracks the reranker compares with."),
 ]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write results to this file.")
+]
+ListingOrPage = Annotated[
+    Literal["table", "jsonl", "html"], Option("--format", help="How to write it.")
+]
 
 
 def inputs(paths: list[str] | None, from_list: Path | None) -> list[str]:
     if not paths and not from_list:
         raise typer.BadParameter("name at least one PATH, or use --from-list")
     return [*(paths or ()), *(read_list(from_list) if from_list else ())]
+
+
+def destination(output: Path | None, encoding: str = "utf-8") -> AbstractContextManager[TextIO]:
+    if output is None:
+        return nullcontext(sys.stdout)
+    return output.open("w", encoding=encoding, errors="surrogateescape")
 
 
 def say(message: str) -> None:

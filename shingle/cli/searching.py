@@ -1,8 +1,6 @@
 """Commands that look for matches."""
 
-import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
 from dataclasses import replace
 from importlib.resources import as_file, files
 from pathlib import Path
@@ -18,9 +16,11 @@ from shingle.cli.common import (
     Folder,
     FromList,
     Jobs,
+    Output,
     Paths,
     References,
     complain,
+    destination,
     inputs,
     say,
 )
@@ -33,16 +33,15 @@ commands = typer.Typer()
 
 ModeOption = Annotated[Mode, Option(help="auto finds every kind; the others skip work.")]
 FormatOption = Annotated[Format, Option("--format", help="How results are written.")]
-OutputOption = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Write results to this file.")
-]
 NearestOption = Annotated[
     int, Option(min=0, metavar="N", help="Fill each list to N with tracks that did not match.")
 ]
 RerankOption = Annotated[Rerank, Option(help="How hubs are taken out of track distances.")]
 
 
-@commands.command(epilog="Example: shingle query -c music.shingle clip.mp3 --format jsonl")
+@commands.command(
+    epilog="Example: shingle query clip.mp3 --format html -o report.html"
+)
 def query(
     paths: Paths = None,
     catalogue: Folder = DEFAULT_CATALOGUE,
@@ -51,17 +50,17 @@ def query(
     mode: ModeOption = Options.mode,
     nearest: NearestOption = Options.nearest,
     output_format: FormatOption = "table",
-    output: OutputOption = None,
+    output: Output = None,
     search: Annotated[Search, Option(help="exact compares with every track.")] = Options.search,
     rerank: RerankOption = Options.rerank,
     references: References = None,
 ) -> None:
     """Find the tracks that each file copies, remixes or covers."""
     named = inputs(paths, from_list)
-    results = shingle.Catalogue(catalogue, references=references).query_many(
-        named, jobs=jobs, mode=mode, search=search, rerank=rerank, nearest=nearest
-    )
-    _report(results, output_format, output)
+    opened = shingle.Catalogue(catalogue, references=references)
+    options = Options(mode=mode, search=search, rerank=rerank, nearest=nearest)
+    results = opened.query_many(named, jobs=jobs, **vars(options))
+    _report(results, output_format, output, opened, options)
 
 
 @commands.command(epilog="Example: shingle compare suspect.mp3 original.flac")
@@ -71,18 +70,18 @@ def compare(
     mode: ModeOption = Options.mode,
     nearest: NearestOption = Options.nearest,
     output_format: FormatOption = "table",
-    output: OutputOption = None,
+    output: Output = None,
 ) -> None:
     """Find whether A copies, remixes or covers B. No catalogue is needed."""
     try:
         result = shingle.compare(suspect, original, mode=mode, nearest=nearest)
     except shingle.AudioError as error:
         result = Result(suspect, error=str(error))
-    _report([result], output_format, output)
+    _report([result], output_format, output, None, Options(mode=mode, nearest=nearest))
 
 
-@commands.command()
-def demo() -> None:
+@commands.command(epilog="Example: shingle demo --format html --output demo.html")
+def demo(output_format: FormatOption = "table", output: Output = None) -> None:
     """Index six short pieces that come with Shingle, and examine five suspect files."""
     with (
         as_file(files("shingle.fixtures") / "__init__.py") as package,
@@ -92,11 +91,23 @@ def demo() -> None:
         summary = catalogue.index(package.parent / "catalogue")
         say(f"Indexed {counted(summary.added, 'track')} from {package.parent / 'catalogue'}")
         suspects = sorted((package.parent / "suspects").iterdir())
-        results = (replace(catalogue.query(path), query=path.name) for path in suspects)
-        _report(results, "table", None)
+        results = map(catalogue.query, suspects)
+        if output_format == "table":
+            results = map(_by_file_name, results)
+        _report(results, output_format, output, catalogue, Options())
 
 
-def _report(results: Iterable[Result], output_format: Format, output: Path | None) -> None:
+def _by_file_name(result: Result) -> Result:
+    return replace(result, query=Path(result.query).name)
+
+
+def _report(
+    results: Iterable[Result],
+    output_format: Format,
+    output: Path | None,
+    catalogue: "shingle.Catalogue | None",
+    options: Options,
+) -> None:
     """Write the results, and exit with 1 if any input failed."""
     errors = []
 
@@ -111,11 +122,12 @@ def _report(results: Iterable[Result], output_format: Format, output: Path | Non
 
     # Without a byte-order mark, spreadsheets read a CSV file in a legacy encoding.
     encoding = "utf-8-sig" if output_format == "csv" else "utf-8"
-    with (
-        output.open("w", encoding=encoding, errors="surrogateescape")
-        if output
-        else nullcontext(sys.stdout)
-    ) as stream:
-        WRITERS[output_format](announced(), stream)
+    with destination(output, encoding) as stream:
+        if output_format == "html":
+            from shingle.reports.pages.matches import matches_page
+
+            stream.write(matches_page(announced(), catalogue, options=options))
+        else:
+            WRITERS[output_format](announced(), stream)
     if errors:
         raise typer.Exit(1)

@@ -4,13 +4,14 @@ import csv
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import astuple, fields
+from importlib.resources import files
 from pathlib import PurePath
-from typing import Literal, TextIO
+from typing import Any, Literal, TextIO
 
 from shingle.reports.words import alterations, plain
 from shingle.results import Result, Segment
 
-Format = Literal["table", "jsonl", "csv", "labels"]
+Format = Literal["table", "jsonl", "csv", "labels", "html"]
 Writer = Callable[[Iterable[Result], TextIO], None]
 
 
@@ -26,6 +27,12 @@ def write_table(results: Iterable[Result], stream: TextIO) -> None:
 def write_jsonl(results: Iterable[Result], stream: TextIO) -> None:
     for result in results:
         print(json.dumps(result.to_dict()), file=stream, flush=True)
+
+
+def result_schema() -> dict[str, Any]:
+    """The JSON Schema of one line that `write_jsonl` writes."""
+    schema: dict[str, Any] = json.loads((files(__package__) / "result.schema.json").read_bytes())
+    return schema
 
 
 def write_csv(results: Iterable[Result], stream: TextIO) -> None:
@@ -47,13 +54,18 @@ def write_csv(results: Iterable[Result], stream: TextIO) -> None:
 
 
 def write_labels(results: Iterable[Result], stream: TextIO) -> None:
-    """An Audacity label track: start, end and text, between tabs."""
-    for result in results:
+    """An Audacity label track: start, end and text, between tabs.
+
+    A label track belongs to one file, so in a batch each label also names its query.
+    """
+    batch = list(results)
+    for result in batch:
+        prefix = f"{PurePath(result.query).name}: " if len(batch) > 1 else ""
         pairs = [(segment, match) for match in result.matches for segment in match.segments]
         for segment, match in sorted(pairs, key=lambda pair: pair[0].query_start):
             words = [f"{match.kind} of {PurePath(match.track).name}", *alterations(segment)]
             times = f"{segment.query_start:.6f}\t{segment.query_end:.6f}"
-            print(times, plain(", ".join(words)), sep="\t", file=stream)
+            print(times, plain(prefix + ", ".join(words)), sep="\t", file=stream)
 
 
 def _cell(text: str) -> str:
@@ -62,6 +74,7 @@ def _cell(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+# A page needs more than the results: see `shingle.reports.pages`.
 WRITERS: dict[Format, Writer] = {
     "table": write_table,
     "jsonl": write_jsonl,

@@ -1,12 +1,11 @@
 """Results for a terminal. They also read well at 80 columns, in a pipe, and without colour."""
 
-from pathlib import PurePath
 from typing import TextIO
 
 from rich.console import Console
 from rich.text import Text
 
-from shingle.reports.words import alterations, counted, plain, title, verdict
+from shingle.reports.words import alterations, evidence, plain, verdict
 from shingle.results import Match, Result
 from shingle.units import clock
 
@@ -30,13 +29,10 @@ def show(result: Result, console: Console) -> None:
 
 def _show_match(match: Match, seconds: float, console: Console) -> None:
     colour = COLOURS[match.kind]
-    name = title(match.tags) if "title" in match.tags else PurePath(match.track).name
-    console.print(f"  {plain(verdict(match, name))}", style=f"bold {colour}")
+    console.print(f"  {plain(verdict(match))}", style=f"bold {colour}")
     for path in (match.track, *match.other_paths):
         console.print(f"    {plain(path)}", style="dim")
-    evidence = f"score {match.score:.1f}, {counted(match.shingles, 'shingle')}"
-    evidence += f", distance {match.distance:.2f} ({match.reranked_distance:.2f} reranked)"
-    console.print(f"    {evidence}", style="dim")
+    console.print(f"    {evidence(match)}", style="dim")
     if not match.segments:
         return
     console.print(

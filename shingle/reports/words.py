@@ -1,6 +1,7 @@
 """Matches in plain words."""
 
 import re
+from pathlib import PurePath
 
 from shingle.results import Match, Segment
 
@@ -33,9 +34,37 @@ def alterations(segment: Segment) -> list[str]:
     return words
 
 
-def verdict(match: Match, name: str) -> str:
+def name(match: Match) -> str:
+    return title(match.tags) if "title" in match.tags else PurePath(match.track).name
+
+
+def longest(match: Match, count: int) -> list[Segment]:
+    """Up to `count` of the segments, in the order of the query."""
+    by_length = sorted(match.segments, key=lambda part: part.query_start - part.query_end)
+    return sorted(by_length[:count], key=lambda part: part.query_start)
+
+
+def verdict(match: Match) -> str:
     """Such as "copy of X, 6% faster, 1 semitone up", going by the longest segment."""
     if match.kind == "unrelated":
-        return f"no match, but near: {name}"
-    longest = max(match.segments, key=lambda s: s.query_end - s.query_start, default=None)
-    return ", ".join([f"{match.kind} of {name}", *(alterations(longest) if longest else [])])
+        return f"no match, but near: {name(match)}"
+    changes = [word for segment in longest(match, 1) for word in alterations(segment)]
+    return ", ".join([f"{match.kind} of {name(match)}", *changes])
+
+
+def evidence(match: Match) -> str:
+    """An exact search for covers counts no shingles, and a zero would read as lack of evidence."""
+    count = f"{counted(match.shingles, 'shingle')}, " if match.shingles else ""
+    distances = f"distance {match.distance:.2f} ({match.reranked_distance:.2f} reranked)"
+    return f"score {match.score:.1f}, {count}{distances}"
+
+
+def percent(share: float) -> str:
+    return "under 1%" if share < 0.01 else f"{share:.0%}"
+
+
+def odds(chance: float) -> str:
+    """Smaller chances than one in a million are a model's extrapolation, and not worth quoting."""
+    if chance < 1e-6:
+        return "under 1 in a million"
+    return f"about 1 in {float(f'{1 / chance:.1g}'):,.0f}" if chance < 0.5 else "likely"

@@ -1,0 +1,1 @@
+"""Self-contained HTML pages. Templates and plots load only with this package."""

@@ -1,0 +1,55 @@
+"""Shingle distances between two excerpts, in the spaces that the background models describe.
+
+A match's own `distance` comes from alignment, on another scale than `x_thresh`. These do not.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from shingle.arrays import Floats
+from shingle.copies import features
+from shingle.copies.indexing import sounding_centres
+from shingle.covers.profiles import CLASSES, Profiles, pitch_classes
+from shingle.covers.settings import CoverSettings
+from shingle.covers.shortlist import query_shingles, track_shingles
+from shingle.results import Segment
+from shingle.settings import Settings
+from shingle.shingles import shingles, unit
+
+
+def between(
+    query: Floats, track: Floats, segment: Segment, settings: Settings, *, is_cover: bool
+) -> Floats:
+    """Query shingles × track shingles, from band magnitudes, with the segment's warp undone."""
+    if is_cover and settings.aligned:
+        ours, theirs = _cover_shingles(query, track, segment, settings.covers)
+    else:
+        ours = _shingles(query, settings, segment.tempo, segment.pitch, is_cover=is_cover)
+        theirs = _shingles(track, settings, 1, 0, is_cover=is_cover)
+    return np.asarray(np.clip(2 - 2 * ours @ theirs.T, 0, 4))
+
+
+def _shingles(
+    bands: Floats, settings: Settings, tempo: float, pitch: float, *, is_cover: bool
+) -> Floats:
+    centres = sounding_centres(bands, range(len(bands)), 1)
+    if is_cover:
+        frames, terms = features.log_pcp(bands), 0
+    else:
+        spectra = features.cepstral_input(bands, features.relief(bands), settings)
+        frames, terms = features.lfcc(spectra, settings, (pitch,)), settings.temporal_terms
+    return unit(shingles(frames, centres, tempo=tempo, terms=terms)[:, 0])
+
+
+def _cover_shingles(
+    query: Floats, track: Floats, segment: Segment, settings: CoverSettings
+) -> tuple[Floats, Floats]:
+    ours, theirs = (
+        Profiles.from_pitch_classes(pitch_classes(bands, settings), settings)
+        for bands in (query, track)
+    )
+    dense = replace(settings, query_tempos=(segment.tempo,), index_step_profiles=1)
+    vectors, keys = query_shingles(ours, dense)
+    key = round(segment.pitch - ours.tuning_semitones + theirs.tuning_semitones) % CLASSES
+    return vectors[keys == key], track_shingles(theirs, dense)[0]

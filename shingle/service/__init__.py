@@ -1,0 +1,1 @@
+"""A read-only HTTP service for one catalogue. It needs the extra `serve`."""

@@ -7,10 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from shingle.errors import AudioError, CatalogueError, ShingleError
-from shingle.results import Event, IndexSummary, Match, Neighbour, Result, Segment, Track
+from shingle.results import (
+    Duplicate,
+    DuplicateGroup,
+    Event,
+    IndexSummary,
+    Label,
+    Match,
+    Neighbour,
+    Removal,
+    Result,
+    Segment,
+    Track,
+)
 from shingle.settings import Settings
 
 if TYPE_CHECKING:
+    from shingle.analysis import shingle_blocks
     from shingle.catalogue import Catalogue, compare
     from shingle.decoding import Samples
 
@@ -18,10 +31,14 @@ __all__ = [
     "AudioError",
     "Catalogue",
     "CatalogueError",
+    "Duplicate",
+    "DuplicateGroup",
     "Event",
     "IndexSummary",
+    "Label",
     "Match",
     "Neighbour",
+    "Removal",
     "Result",
     "Samples",
     "Segment",
@@ -29,9 +46,15 @@ __all__ = [
     "ShingleError",
     "Track",
     "compare",
+    "shingle_blocks",
 ]
 
-_HOMES = {"Catalogue": "catalogue", "compare": "catalogue", "Samples": "decoding"}
+_HOMES = {
+    "Catalogue": "catalogue",
+    "compare": "catalogue",
+    "Samples": "decoding",
+    "shingle_blocks": "analysis",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -13,15 +13,25 @@ from typing import TYPE_CHECKING, Unpack
 
 from threadpoolctl import ThreadpoolController
 
-from shingle import calibration, similarity
+from shingle import calibration, merging, similarity, upkeep, verifying
 from shingle.analysis import Listening, analyse, timbre_of
 from shingle.background import Thresholds
 from shingle.database import Database
 from shingle.decoding import Samples, Source, find_audio
 from shingle.errors import AudioError
 from shingle.indexing import Entry, Indexer, Progress
-from shingle.records import FORMAT, LFCC, PCP, Stamp
-from shingle.results import Event, IndexSummary, Neighbour, Result, Track
+from shingle.records import FORMAT, IN_MEMORY, LFCC, PCP, Records
+from shingle.results import (
+    DuplicateGroup,
+    Event,
+    IndexSummary,
+    Label,
+    Match,
+    Neighbour,
+    Removal,
+    Result,
+    Track,
+)
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
 from shingle.timbre import Timbre
 from shingle.workers import run_each
@@ -95,7 +105,9 @@ class Catalogue:
             for block in listening:
                 query.push(block.bands)
             query.finish()
-            matches = query.matches(listening.seconds)
+            matches = tuple(
+                _labelled(match, snapshot.records) for match in query.matches(listening.seconds)
+            )
         name = "samples" if isinstance(source, Samples) else os.fspath(source)
         return Result(name, listening.seconds, matches, tuple(listening.recording.warnings))
 
@@ -160,6 +172,44 @@ class Catalogue:
             records.put_thresholds(Thresholds(lfcc.gate, pcp.gate))
         return {"LFCC": lfcc, "PCP": pcp}
 
+    def dupes(self, *, progress: Progress | None = None) -> list[DuplicateGroup]:
+        """Identical files, other encodings, edits, and tracks contained in others."""
+        from shingle.dupes import find_dupes
+
+        with self._searching() as snapshot:
+            return find_dupes(snapshot, progress)
+
+    def label(self, *labels: Label) -> list[str]:
+        """Give tracks your own ids and metadata. Returns the paths that are not indexed."""
+        return upkeep.label(self._database, labels)
+
+    def remove(
+        self, *paths: AnyPath, ids: Iterable[str] = (), missing: bool = False, dry_run: bool = False
+    ) -> Removal:
+        """Forget files, whole folders, and tracks by your id or their SHA-256.
+
+        With `missing`, only the files that are gone: of those named, or else of all.
+        """
+        named = [os.fspath(path) for path in paths]
+        wanted = [ids] if isinstance(ids, str) else list(ids)
+        return upkeep.remove(self._database, named, wanted, missing=missing, dry_run=dry_run)
+
+    def merge(self, source: "Catalogue") -> merging.MergeSummary:
+        """Add the tracks of a catalogue that has the same settings. This calibration stays."""
+        return merging.merge(self._database, source._database)
+
+    def compact(self) -> int:
+        """Give back the space of removed tracks and freed pages, and return it in bytes."""
+        return upkeep.compact(self._database)
+
+    def backup(self, folder: AnyPath) -> None:
+        """Write a compact copy, as of one moment, to a new or empty folder."""
+        upkeep.back_up(self._database, Path(folder).absolute())
+
+    def verify(self) -> list[str]:
+        """What is wrong with the catalogue, a line for each fault."""
+        return verifying.faults(self._database)
+
     def tracks(self) -> list[Track]:
         """In the order of their paths."""
         with self._database.read() as records:
@@ -189,7 +239,7 @@ class Catalogue:
         with _blas().limit(limits=1):
             analysis = analyse(source, self._database.settings, self._database.hashers)
         indexer = Indexer(self._database)
-        indexer.queue(Entry(name, Stamp(0, 0), digest), analysis)
+        indexer.queue(Entry(name, IN_MEMORY, digest), analysis)
         indexer.commit()
         return analysis.warnings
 
@@ -209,6 +259,12 @@ def compare(suspect: Source, original: Source, **choices: Unpack[Choices]) -> Re
             raise AudioError(f"{name}: {error}") from error
         result = catalogue.query(suspect, **choices)
         return replace(result, warnings=(*result.warnings, *(f"{name}: {w}" for w in warnings)))
+
+
+def _labelled(match: Match, records: Records) -> Match:
+    known = records.at_path(match.track)
+    track = records.track(known[0]) if known else None
+    return replace(match, id=track.id, metadata=track.metadata) if track else match
 
 
 def _attempt(catalogue: Catalogue, choices: Choices, name: str) -> Result:

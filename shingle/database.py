@@ -20,7 +20,7 @@ class Database:
     def __init__(self, folder: Path, *, create: bool = False, settings: Settings | None = None):
         """`settings` are those of a new catalogue; an existing one has to agree with them."""
         self.folder = folder
-        with self._errors():
+        with self.errors():
             self.store = Store.open(folder, TABLES, create=create)
         if create:
             self._initialise(settings or Settings())
@@ -36,12 +36,12 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Records]:
-        with self._errors(), self.store.read() as transaction:
+        with self.errors(), self.store.read() as transaction:
             yield Records(transaction)
 
     @contextmanager
     def write(self) -> Iterator[Records]:
-        with self._errors():
+        with self.errors():
             with self.store.write() as transaction:
                 yield Records(transaction)
             for space in SPACES:
@@ -63,7 +63,8 @@ class Database:
                 records.initialise(settings, hashers, shipped_thresholds(settings))
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def errors(self) -> Iterator[None]:
+        """Name this catalogue in the store's errors."""
         try:
             yield
         except (StoreError, CatalogueError) as error:

@@ -12,11 +12,12 @@ from shingle.analysis import analyse
 from shingle.database import Database
 from shingle.decoding.files import opened
 from shingle.errors import AudioError
-from shingle.records import SPACES, Analysis, Records, Stamp
+from shingle.records import Analysis, Records, Stamp
 from shingle.results import IndexSummary
+from shingle.settings import Settings
+from shingle.upkeep import is_gone
 from shingle.workers import run_each
-from shingle_index import postings
-from shingle_index.hashing import Postings
+from shingle_index.hashing import Hasher, Postings
 
 # A commit rewrites the index's root, so tracks share one; an interruption loses this much work.
 COMMIT_SECONDS = 2.0
@@ -70,9 +71,9 @@ class Indexer:
     def commit(self) -> None:
         if self._pending:
             with self._database.write() as records:
-                added = [new for pair in self._pending if (new := self._store(records, *pair))]
-                for space in SPACES if added else ():
-                    postings.append(records.transaction, space, [new[space] for new in added])
+                stored = [self._store(records, *pair) for pair in self._pending]
+                records.append([new for new in stored if new])
+                _forget_moved(records, [entry for entry, _ in self._pending])
         self._pending, self._committed_at = [], time.monotonic()
 
     def _new_entries(self, paths: list[str], *, defer_twins: bool) -> Iterator[Entry]:
@@ -99,7 +100,7 @@ class Indexer:
         with self._database.read() as records:
             known = records.at_path(path)
         with opened(path) as (file, status):
-            stamp = Stamp(status.st_size, status.st_mtime_ns)
+            stamp = _stamp(status)
             if known and known[1] == stamp:
                 return None
             return Entry(path, stamp, hashlib.file_digest(file, "sha256").hexdigest())
@@ -129,9 +130,6 @@ class Indexer:
             self._done -= 1
             return new
         records.link(entry.path, entry.stamp, track)
-        for path in records.track(track).paths:
-            if path != entry.path and Path(path).is_absolute() and not os.path.lexists(path):
-                records.unlink(path)  # the file was moved
         return new
 
     def _fail(self, path: str, cause: str) -> None:
@@ -144,9 +142,28 @@ class Indexer:
             self._progress(self._done, self._total)
 
 
+def _forget_moved(records: Records, entries: Sequence[Entry]) -> None:
+    """Drop the paths from which these files have gone."""
+    seen = {entry.path for entry in entries}
+    for track in {records.with_contents(entry.sha256) for entry in entries}:
+        for path in () if track is None else records.track(track).paths:
+            if path not in seen and is_gone(records, path):
+                records.unlink(path)
+
+
+def _stamp(status: os.stat_result) -> Stamp:
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
 def _analyse_file(folder: Path, entry: Entry) -> Analysis:
-    database = _worker_database(folder)
-    return analyse(entry.path, database.settings, database.hashers)
+    analysis = analyse(entry.path, *_recipe(folder))
+    with opened(entry.path) as (_, status):
+        if _stamp(status) != entry.stamp:  # the hash would stand for other audio
+            raise AudioError("it changed while it was being read")
+    return analysis
 
 
-_worker_database = cache(Database)
+@cache
+def _recipe(folder: Path) -> tuple[Settings, list[Hasher]]:
+    database = Database(folder)
+    return database.settings, database.hashers

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import struct
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import Literal, NamedTuple
@@ -15,7 +16,7 @@ from shingle.results import Track
 from shingle.settings import Settings
 from shingle_index import postings
 from shingle_index.hashing import Hasher, Postings
-from shingle_index.store import Transaction
+from shingle_index.store import Row, Transaction
 
 FORMAT = 1
 LFCC, PCP = SPACES = 0, 1
@@ -23,6 +24,7 @@ Feature = Literal["signs", "profiles", "timbres"]
 FEATURES: tuple[Feature, ...] = ("signs", "profiles", "timbres")
 TABLES = ("meta", "tracks", "paths", "contents", *FEATURES, *postings.TABLES)
 _PATH_RECORD = struct.Struct(">IQq")
+_CONTENTS_RECORD = struct.Struct(">IIQ")
 
 
 class Stamp(NamedTuple):
@@ -30,6 +32,17 @@ class Stamp(NamedTuple):
 
     size_bytes: int
     modified_ns: int
+
+
+IN_MEMORY = Stamp(0, 0)  # no file has it, since an empty file is never indexed
+
+
+class Contents(NamedTuple):
+    """The track that a file's hash names, and checksums of what is stored of it."""
+
+    track: int
+    features_crc: int
+    postings_sum: int
 
 
 @dataclass(frozen=True)
@@ -66,7 +79,10 @@ class Records:
             raise CatalogueError("it is empty: nothing was ever indexed")
         if (found := json.loads(self._meta("format"))) != FORMAT:
             raise CatalogueError(f"it has format {found}, and this version reads format {FORMAT}")
-        return Settings.from_dict(json.loads(self._meta("settings")))
+        try:
+            return Settings.from_dict(json.loads(self._meta("settings")))
+        except (ValueError, TypeError, KeyError) as error:
+            raise CatalogueError(f"this version cannot read its settings: {error}") from error
 
     def hashers(self) -> list[Hasher]:
         settings = self.settings()
@@ -88,6 +104,10 @@ class Records:
     def seconds(self) -> float:
         return float(json.loads(self._meta("totals"))["milliseconds"] / 1000)
 
+    @property
+    def next_id(self) -> int:
+        return int(json.loads(self._meta("totals"))["next_id"])
+
     def track(self, track: int) -> Track:
         return _parse_track(*self.transaction.require("tracks", [_key(track)]))
 
@@ -98,14 +118,21 @@ class Records:
     def ids(self, limit: int | None = None) -> list[int]:
         """In the order of their contents' hashes, which the order of indexing does not affect."""
         rows = islice(self.transaction.items("contents"), limit)
-        return [int.from_bytes(value) for _, value in rows]
+        return [int.from_bytes(value[:4]) for _, value in rows]
 
     def feature(self, name: Feature, track: int) -> bytes:
         return self.transaction.require(name, [_key(track)])[0]
 
+    def features(self, track: int) -> dict[Feature, bytes]:
+        return {name: self.feature(name, track) for name in FEATURES}
+
     def with_contents(self, sha256: str) -> int | None:
         value = self.transaction.get("contents", bytes.fromhex(sha256))
-        return None if value is None else int.from_bytes(value)
+        return None if value is None else int.from_bytes(value[:4])
+
+    def contents(self, sha256: str) -> Contents | None:
+        value = self.transaction.get("contents", bytes.fromhex(sha256))
+        return None if value is None else Contents(*_CONTENTS_RECORD.unpack(value))
 
     def at_path(self, path: str) -> tuple[int, Stamp] | None:
         if value := self.transaction.get("paths", _path_key(path)):
@@ -117,17 +144,40 @@ class Records:
         """A new track, yet to be linked to a path, and its postings, yet to be appended."""
         track = self._update_totals(ids=1, seconds=analysis.seconds)
         self._put_track(track, Track((), analysis.seconds, sha256, analysis.tags))
-        self.transaction.put("contents", bytes.fromhex(sha256), _key(track))
         for name, value in analysis.features.items():
             self.transaction.put(name, _key(track), value)
         owned = [part.copy() for part in analysis.postings]
         for part in owned:
             part["track"] = track
+        total = sum(int(postings.checksums(part).sum()) for part in owned)
+        contents = _CONTENTS_RECORD.pack(track, features_crc(analysis.features), total)
+        self.transaction.put("contents", bytes.fromhex(sha256), contents)
         return track, owned
 
+    def append(self, added: Sequence[list[Postings]]) -> None:
+        """Index the postings that `add` returned. Many tracks at once cost little more than one."""
+        for space in SPACES if added else ():
+            postings.append(self.transaction, space, [spaces[space] for spaces in added])
+
+    def label(self, track: int, id: str | None, metadata: Mapping[str, str]) -> None:
+        """Set the id, unless it is None, and the named metadata. An empty value clears either."""
+        record = self.track(track)
+        merged = {name: value for name, value in {**record.metadata, **metadata}.items() if value}
+        chosen = record.id if id is None else id or None
+        self._put_track(track, replace(record, id=chosen, metadata=merged))
+
+    def inherit_labels(self, track: int, source: Track) -> None:
+        """Take what labels the track lacks from another record."""
+        own = self.track(track)
+        self.label(track, own.id or source.id, source.metadata | own.metadata)
+
     def link(self, path: str, stamp: Stamp, track: int) -> None:
-        """Make a path name this track, and no longer any other."""
+        """Make a path name this track, and no longer any other.
+
+        Labels follow the path, since merely retagging a file makes a new track of it.
+        """
         if (known := self.at_path(path)) and known[0] != track:
+            self.inherit_labels(track, self.track(known[0]))
             self.unlink(path)
         self.transaction.put("paths", _path_key(path), _PATH_RECORD.pack(track, *stamp))
         record = self.track(track)
@@ -166,6 +216,18 @@ class Records:
         self.transaction.put("meta", name.encode(), json.dumps(value).encode())
 
 
+def features_crc(features: dict[Feature, bytes]) -> int:
+    return zlib.crc32(b"".join(features[name] for name in FEATURES))
+
+
+def compacted(transaction: Transaction) -> Iterator[Row]:
+    """Every row that a catalogue still needs."""
+    for table in TABLES:
+        if table not in postings.TABLES:
+            yield from ((table, key, value) for key, value in transaction.items(table))
+    yield from postings.compacted(transaction)
+
+
 def _key(track: int) -> bytes:
     return track.to_bytes(4)
 
@@ -176,5 +238,8 @@ def _path_key(path: str) -> bytes:
 
 
 def _parse_track(stored: bytes) -> Track:
-    fields = json.loads(stored)
-    return Track(**fields | {"paths": tuple(fields["paths"])})
+    try:
+        fields = json.loads(stored)
+        return Track(**fields | {"paths": tuple(fields["paths"])})
+    except (ValueError, TypeError, KeyError) as error:
+        raise CatalogueError("it is damaged: a track's record cannot be read") from error

@@ -1,9 +1,11 @@
 """What Shingle answers. Times are seconds from the start of each file."""
 
 from dataclasses import asdict, dataclass, field, replace
+from os import PathLike
 from typing import Any, Literal
 
 Kind = Literal["copy", "remix", "cover", "unrelated"]
+Relation = Literal["identical", "encoding", "edit", "contained"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Match(Finding):
     coverage: float  # the share of the query that the segments cover
     tags: dict[str, str]
     other_paths: tuple[str, ...]  # where else the same file is indexed
+    id: str | None = None  # the user's own, as is the metadata
+    metadata: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,9 @@ class Track:
     paths: tuple[str, ...]
     seconds: float
     sha256: str
-    tags: dict[str, str]
+    tags: dict[str, str]  # from the file
+    id: str | None = None  # the user's own, as is the metadata
+    metadata: dict[str, str] = field(default_factory=dict)
 
     @property
     def path(self) -> str:
@@ -106,6 +112,45 @@ class Neighbour:
     track: str
     distance: float
     reranked_distance: float
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a user says of the track at a path. None keeps the id; an empty value clears."""
+
+    path: str | PathLike[str]
+    id: str | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Removal:
+    paths: tuple[str, ...]  # those forgotten
+    tracks: int  # that lost their last path, and went with it
+    unmatched: tuple[str, ...]  # the paths and ids asked for that named nothing
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """Two files that hold the same recording. `track` has no more sound than `other`."""
+
+    track: str
+    other: str
+    relation: Relation
+    track_coverage: float  # the share of the track's sound that is also in the other
+    other_coverage: float
+    likeness: float  # the mean cosine of their sign frames: 1 if identical, 0 if unrelated
+    score: float | None  # as a match's; None for identical files, which need no matching
+    segments: tuple[Segment, ...]  # query times are in `track`, and track times in `other`
+    proposed_by: Literal["sha256", "minhash", "index"]
+
+
+@dataclass(frozen=True)
+class DuplicateGroup:
+    """Tracks that are linked by duplicates, longest first."""
+
+    tracks: tuple[Track, ...]
+    pairs: tuple[Duplicate, ...]
 
 
 @dataclass

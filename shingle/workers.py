@@ -17,7 +17,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar
 
-from shingle.errors import AudioError
+from shingle.errors import AudioError, ShingleError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -46,7 +46,7 @@ def heartbeat() -> None:
 def run_each(
     function: Callable[[Item], Answer], items: Iterable[Item], *, jobs: int | None
 ) -> Iterator[tuple[Item, Answer | AudioError]]:
-    """Each item with its answer, in order. An `AudioError` is an answer; others are raised."""
+    """Each item with its answer, in order. Any failure but the catalogue's is an `AudioError`."""
     workers = [Worker() for _ in range(jobs or available_cores())]
     idle: SimpleQueue[Worker] = SimpleQueue()
     for worker in workers:
@@ -126,8 +126,12 @@ def serve() -> None:
             heartbeat()
             try:
                 answer: Any = function(item)
-            except Exception as error:
+            except ShingleError as error:
                 answer = error
+            except MemoryError:
+                answer = AudioError("there is not enough memory to read it")
+            except Exception as error:  # one odd file must not end a night's batch
+                answer = AudioError(f"unexpected failure, which is a bug: {error!r}")
             faulthandler.cancel_dump_traceback_later()
             pickle.dump(answer, replies)
             replies.flush()

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shingle_index.hashing import KEY_BITS, POSTING, Postings
-from shingle_index.store import Store, Transaction
+from shingle_index.store import Row, Store, Transaction
 
 TABLES = ("nodes", "leaves", "removed")
 LEAF_POSTINGS = (8192 - 16) // POSTING.itemsize  # LMDB puts a 16-byte header before a large value
@@ -84,8 +84,38 @@ def settle(store: Store, space: int) -> None:
 
 def scan(transaction: Transaction, space: int) -> Iterator[Postings]:
     """The postings of every track that is not removed, a node at a time."""
-    for key, _ in transaction.items("nodes", bytes([space])):
-        yield _read_node(transaction, Node(*NODE_KEY.unpack(key)))
+    for node in _nodes(transaction, bytes([space])):
+        yield _read_node(transaction, node)
+
+
+def compacted(transaction: Transaction) -> Iterator[Row]:
+    """The rows of an index in which removed tracks have left no trace."""
+    for node in _nodes(transaction):
+        yield from _node_rows(node, _read_node(transaction, node))
+
+
+def faults(transaction: Transaction) -> Iterator[str]:
+    """Where a search would miss postings, because they are not where the directory says."""
+    leaves = 0
+    for key, fences in transaction.items("nodes"):
+        node, leaf_keys = Node(*NODE_KEY.unpack(key)), _leaf_keys(key, fences)
+        postings = read_leaves(transaction, leaf_keys)
+        keys = postings["key"].astype(np.int64)
+        leaves += len(leaf_keys)
+        if (np.diff(keys) < 0).any() or next(_node_rows(node, postings))[2] != fences:
+            yield f"the postings of {node} are out of order"
+    if strays := transaction.count("leaves") - leaves:
+        yield f"{strays} leaves of postings belong to no node"
+
+
+def checksums(postings: Postings) -> NDArray[np.uint64]:
+    """One for each posting. Their sum checks a set of postings in any order."""
+    words = postings.view("<u4").reshape(-1, POSTING.itemsize // 4)
+    return np.asarray(words.sum(axis=1, dtype=np.uint64))
+
+
+def _nodes(transaction: Transaction, prefix: bytes = b"") -> list[Node]:
+    return [Node(*NODE_KEY.unpack(key)) for key, _ in transaction.items("nodes", prefix)]
 
 
 def _hand_down(transaction: Transaction, node: Node) -> Node | None:
@@ -121,16 +151,21 @@ def _read_node(transaction: Transaction, node: Node) -> Postings:
 
 
 def _write_node(transaction: Transaction, node: Node, postings: Postings) -> None:
+    transaction.delete_prefix("leaves", node.key)
+    for row in _node_rows(node, postings):
+        transaction.put(*row)
+
+
+def _node_rows(node: Node, postings: Postings) -> Iterator[Row]:
     starts = np.arange(0, len(postings), LEAF_POSTINGS)
     stops = np.minimum(starts + LEAF_POSTINGS, len(postings))
     keys = postings["key"]
     fences = np.rec.fromarrays(
         [keys[starts], keys[stops - 1], stops - starts], dtype=FENCE
     ).tobytes()
-    transaction.delete_prefix("leaves", node.key)
-    transaction.put("nodes", node.key, fences)
+    yield "nodes", node.key, fences
     for key, start in zip(_leaf_keys(node.key, fences), starts, strict=True):
-        transaction.put("leaves", key.tobytes(), postings[start : start + LEAF_POSTINGS].tobytes())
+        yield "leaves", key.tobytes(), postings[start : start + LEAF_POSTINGS].tobytes()
 
 
 def _leaf_keys(node_key: bytes, fences: bytes) -> NDArray[np.void]:

@@ -1,33 +1,49 @@
-"""An LMDB environment with named tables, whose failures all become `StoreError`."""
+"""A folder of named tables, which many processes may read, write and compact at once.
 
+An LMDB file never shrinks, and cannot be swapped under the processes that have it open. So
+compaction writes a new *generation* in a subfolder, and publishes it by one rename while it holds
+the old one's write lock. Every transaction runs on the newest generation. Generation 0 is the
+folder itself.
+"""
+
+import os
+import re
+import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, ClassVar
-from weakref import WeakValueDictionary
+from typing import Any
+from uuid import uuid4
 
-import lmdb
+from shingle_index.environment import (
+    DATA_FILE,
+    LOCK_FILE,
+    Environment,
+    StoreError,
+    translated_errors,
+)
 
-MAX_BYTES = 1 << 40
-DATA_FILE = "data.mdb"
+__all__ = ["DATA_FILE", "Row", "Store", "StoreError", "Transaction"]
 
-
-class StoreError(Exception):
-    """The store cannot be opened, read or written."""
+COMMIT_BYTES = 64 << 20  # of a copy; LMDB keeps a transaction's pages in memory
+Row = tuple[str, bytes, bytes]  # table, key and value
+_GENERATION = re.compile(r"generation-([0-9]+)")
+_DRAFT = re.compile(r"draft-[0-9a-f]{32}")
 
 
 class Transaction:
     """A consistent view of every table; in a write, all of it lands or none."""
 
-    def __init__(self, handle: Any, tables: dict[str, Any]) -> None:
+    def __init__(self, handle: Any, tables: dict[str, Any], generation: int) -> None:
         self._handle = handle
         self._tables = tables
+        self._generation = generation
 
     @property
     def version(self) -> int:
         """Equal in two reads when nothing was written in between."""
-        return int(self._handle.id())
+        return self._generation << 64 | int(self._handle.id())
 
     def get(self, table: str, key: bytes) -> bytes | None:
         value: bytes | None = self._handle.get(key, db=self._tables[table])
@@ -63,94 +79,145 @@ class Transaction:
         return int(self._handle.stat(self._tables[table])["entries"])
 
 
+Rows = Callable[[Transaction], Iterable[Row]]
+
+
 class Store:
-    """One folder's LMDB. Get it with `Store.open`: a process may open a folder only once."""
-
-    _opened: ClassVar["WeakValueDictionary[tuple[int, int], Store]"] = WeakValueDictionary()
-
-    def __init__(self, folder: Path, tables: Sequence[str], *, create: bool) -> None:
-        self.folder = folder
-        with _translated_errors():
-            self._environment = _open_environment(folder, len(tables))
-            self._check_length()
-            fresh = create and not self._environment.stat()["entries"]
-            try:
-                self._tables = self._open_tables(tables, create=fresh)
-            except lmdb.NotFoundError:
-                self._environment.close()
-                raise StoreError("it holds another program's data, or another format") from None
+    def __init__(self, folder: Path, tables: Sequence[str], *, create: bool = False) -> None:
+        self.folder, self._tables = folder, tables
+        self._current = self._open_newest(create=create)
 
     @classmethod
     def open(cls, folder: Path, tables: Sequence[str], *, create: bool = False) -> "Store":
-        """The folder's store, which closes when nothing refers to it any more."""
-        with _translated_errors():
-            if create:
-                folder.mkdir(parents=True, exist_ok=True)
-                if not (folder / DATA_FILE).exists():
-                    (folder / DATA_FILE).touch()
-            elif not (folder / DATA_FILE).is_file() or not (folder / DATA_FILE).stat().st_size:
-                raise StoreError("it does not exist")
-            status = (folder / DATA_FILE).stat()
-        identity = status.st_dev, status.st_ino
-        store = cls._opened.get(identity) or cls(folder, tables, create=create)
-        cls._opened[identity] = store
-        return store
+        return cls(folder, tables, create=create)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with _translated_errors(), self._environment.begin() as handle:
-            yield Transaction(handle, self._tables)
+        generation, environment = self._newest()
+        with environment.read() as handle:
+            yield Transaction(handle, environment.tables, generation)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """Waits for any other writer. The commit is on disk when the block ends."""
-        if self._environment.flags()["readonly"]:
-            raise StoreError("it is read-only")
-        with _translated_errors():
-            self._environment.reader_check()  # a dead reader would pin every freed page
-            with self._environment.begin(write=True) as handle:
-                yield Transaction(handle, self._tables)
+        while True:
+            generation, environment = self._newest()
+            with environment.write() as handle:
+                if generation == _newest_generation(self.folder):  # or the wait was for its end
+                    yield Transaction(handle, environment.tables, generation)
+                    return
 
     @property
     def size_bytes(self) -> int:
-        return (self.folder / DATA_FILE).stat().st_size
+        return self._newest()[1].file.stat().st_size
 
-    def _open_tables(self, names: Sequence[str], *, create: bool) -> dict[str, Any]:
-        environment = self._environment
-        if not create:
-            return {name: environment.open_db(name.encode(), create=False) for name in names}
-        with environment.begin(write=True) as handle:
-            return {name: environment.open_db(name.encode(), txn=handle) for name in names}
+    def faults(self) -> list[str]:
+        """What is wrong with the file's pages."""
+        while True:
+            generation, environment = self._newest()
+            try:
+                return environment.faults()
+            except StoreError:
+                if generation == _newest_generation(self.folder):
+                    raise
 
-    def _check_length(self) -> None:
-        """Reading past the end of a cut file would kill the process with SIGBUS."""
-        pages = self._environment.info()["last_pgno"] + 1
-        if self.size_bytes < pages * self._environment.stat()["psize"]:
-            self._environment.close()
-            raise StoreError(f"it is damaged: {DATA_FILE} is cut short")
+    def compact(self, rows: Rows) -> None:
+        """Replace everything with `rows` of it, which come in key order within each table."""
+        with self.write():
+            self._sweep()
+        with _draft(self.folder) as draft:
+            # Opening a store waits for its writer, so first try without being one.
+            with self.read() as transaction:
+                copied = transaction.version
+                self._fill(draft, rows(transaction))
+            with self.write() as transaction:
+                # A write's version is the one that its commit would make.
+                if transaction.version != copied + 1 or not (draft / DATA_FILE).exists():
+                    shutil.rmtree(draft, ignore_errors=True)
+                    self._fill(draft, rows(transaction))
+                _publish(draft, _home(self.folder, _newest_generation(self.folder) + 1))
+        with self.write():
+            self._sweep()
+
+    def copy(self, target: Path, rows: Rows) -> None:
+        """Write `rows` of one moment to a folder that is new or empty, wholly or not at all."""
+        with _draft(target.parent) as draft, self.read() as transaction:
+            self._fill(draft, rows(transaction))
+            _publish(draft, target)
+
+    def _fill(self, folder: Path, rows: Iterable[Row]) -> None:
+        environment = Environment.open(folder, self._tables, create=True)
+        remaining, room = iter(rows), 0
+        while room <= 0:
+            room = COMMIT_BYTES
+            with environment.write() as handle:
+                for table, key, value in remaining:
+                    # Appending fills each page to the brim.
+                    if not handle.put(key, value, append=True, db=environment.tables[table]):
+                        raise StoreError(f"it is damaged: the table '{table}' is out of order")
+                    if (room := room - len(value)) <= 0:
+                        break
+
+    def _sweep(self) -> None:
+        """Delete older generations, and the drafts of compactions that were killed."""
+        newest = _newest_generation(self.folder)
+        for path in self.folder.iterdir():
+            numbered = _GENERATION.fullmatch(path.name)
+            if _DRAFT.fullmatch(path.name) or (numbered and int(numbered[1]) < newest):
+                shutil.rmtree(path, ignore_errors=True)
+            elif newest and path.name in (DATA_FILE, LOCK_FILE):
+                with suppress(OSError):  # Windows keeps a file that is open, until the next sweep
+                    path.unlink()
+
+    def _newest(self) -> tuple[int, Environment]:
+        if self._current[0] != _newest_generation(self.folder):
+            self._current = self._open_newest(create=False)
+        return self._current
+
+    def _open_newest(self, *, create: bool) -> tuple[int, Environment]:
+        while True:
+            generation = _newest_generation(self.folder)
+            home, is_new = _home(self.folder, generation), create and not generation
+            try:
+                return generation, Environment.open(home, self._tables, create=is_new)
+            except StoreError:
+                if generation == _newest_generation(self.folder):
+                    raise
 
 
-def _open_environment(folder: Path, tables: int) -> Any:
-    options: dict[str, Any] = {"map_size": _map_bytes(), "max_dbs": tables, "readahead": False}
-    try:
-        return lmdb.open(str(folder), lib_version=0, create=False, **options)
-    except lmdb.ReadonlyError:
-        return lmdb.open(str(folder), readonly=True, lock=False, **options)
+def _newest_generation(folder: Path) -> int:
+    with translated_errors():
+        try:
+            names = os.listdir(folder)  # noqa: PTH208 (twice as fast, and every transaction does it)
+        except (FileNotFoundError, NotADirectoryError):
+            return 0
+    return max((int(found[1]) for found in map(_GENERATION.fullmatch, names) if found), default=0)
 
 
-def _map_bytes() -> int:
-    """The map costs address space alone, so it is made once at full size and never resized."""
-    if sys.platform == "win32":
-        return MAX_BYTES
-    import resource
-
-    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
-    return MAX_BYTES if limit == resource.RLIM_INFINITY else min(MAX_BYTES, limit // 4)
+def _home(folder: Path, generation: int) -> Path:
+    return folder / f"generation-{generation}" if generation else folder
 
 
 @contextmanager
-def _translated_errors() -> Iterator[None]:
+def _draft(parent: Path) -> Iterator[Path]:
+    draft = parent / f"draft-{uuid4().hex}"
     try:
-        yield
-    except (lmdb.Error, OSError) as error:
-        raise StoreError(str(error)) from error
+        yield draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _publish(draft: Path, target: Path) -> None:
+    """Rename, durably: a power cut must not undo this once the old generation is deleted."""
+    _sync(draft)
+    draft.rename(target)
+    _sync(target.parent)
+
+
+def _sync(folder: Path) -> None:
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

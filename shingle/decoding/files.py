@@ -114,6 +114,8 @@ def _may_be_audio(path: Path) -> bool:
     # macOS leaves a "._" file of attributes beside each file that it copies to another system.
     if _AUDIO_SUFFIX.fullmatch(path.suffix) and not path.name.startswith("._"):
         return True
+    if path.name == "lock.mdb":  # closing it would drop this process's locks on a catalogue
+        return False
     try:
         if not path.is_file():  # opening a pipe would block
             return False

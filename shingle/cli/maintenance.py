@@ -1,0 +1,145 @@
+"""Commands that change or check what a catalogue already holds."""
+
+import csv
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import shingle
+from shingle.cli.common import DEFAULT_CATALOGUE, Folder, FromList, complain, inputs, say
+from shingle.reports.words import counted, plain
+from shingle.results import Label
+
+commands = typer.Typer()
+
+
+@commands.command(epilog="Example: shingle remove --missing ~/Music --dry-run")
+def remove(
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[PATH]...", help="Indexed files, or their folders.")
+    ] = None,
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    from_list: FromList = None,
+    ids: Annotated[
+        list[str] | None, Option("--id", metavar="ID", help="Your id of a track, or its SHA-256.")
+    ] = None,
+    missing: Annotated[
+        bool, Option("--missing", help="Only files that are gone: of those named, or of all.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="List them, and change nothing.")] = False,
+) -> None:
+    """Take tracks out of the catalogue, and list their paths. No audio file is touched."""
+    if not (paths or from_list or ids or missing):
+        raise typer.BadParameter("name a PATH, or use --from-list, --id or --missing")
+    named = inputs(paths, from_list) if paths or from_list else []
+    if from_list and not (named or ids):  # with --missing, naming nothing would mean everything
+        raise shingle.ShingleError(f"the list {from_list} is empty")
+    removal = shingle.Catalogue(catalogue).remove(
+        *named, ids=ids or (), missing=missing, dry_run=dry_run
+    )
+    for path in removal.paths:
+        print(plain(path))
+    counts = f"{counted(len(removal.paths), 'path')} and {counted(removal.tracks, 'track')}"
+    say(f"{'Would remove' if dry_run else 'Removed'} {counts}.")
+    _refuse(removal.unmatched)
+
+
+@commands.command(epilog="Example: shingle label song.flac --id T-1042 --set owner=Ada")
+def label(
+    path: Annotated[str | None, Argument(metavar="[PATH]", help="An indexed file.")] = None,
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    id: Annotated[str | None, Option("--id", metavar="ID", help="Your id for the track.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="An empty value clears it.")
+    ] = None,
+    from_csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Columns: path, id, and any metadata.")
+    ] = None,
+) -> None:
+    """Give tracks your own id and metadata, which every match then carries."""
+    if bool(path) == bool(from_csv) or bool(path) != (id is not None or bool(settings)):
+        raise typer.BadParameter("name a PATH with --id or --set, or use --from-csv alone")
+    pairs = [setting.partition("=") for setting in settings or ()]
+    if not all(name and sign for name, sign, _ in pairs):
+        raise typer.BadParameter("--set takes NAME=VALUE")
+    metadata = {name: value for name, _, value in pairs}
+    labels = _read_labels(from_csv) if from_csv else [Label(path or "", id, metadata)]
+    unmatched = shingle.Catalogue(catalogue).label(*labels)
+    say(f"Labelled {counted(len(labels) - len(unmatched), 'file')}.")
+    _refuse(unmatched)
+
+
+@commands.command(epilog="Example: shingle merge -c all.shingle laptop.shingle studio.shingle")
+def merge(
+    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Other catalogues.")],
+    catalogue: Folder = DEFAULT_CATALOGUE,
+) -> None:
+    """Add the tracks of other catalogues to this one, which is made if need be."""
+    others = [shingle.Catalogue(source) for source in sources]
+    opened = shingle.Catalogue(catalogue, create=True, settings=others[0].info().settings)
+    for source, other in zip(sources, others, strict=True):
+        summary = opened.merge(other)
+        outdated = f"; {summary.outdated:,} outdated" if summary.outdated else ""
+        say(f"{source}: added {counted(summary.added, 'track')}; {summary.known:,} known{outdated}")
+    say(f"The catalogue holds {counted(len(opened), 'track')}.")
+
+
+@commands.command()
+def compact(catalogue: Folder = DEFAULT_CATALOGUE) -> None:
+    """Give back the space of removed tracks. Others may read and write meanwhile."""
+    opened = shingle.Catalogue(catalogue)
+    freed_bytes = max(opened.compact(), 0)
+    say(f"Freed {freed_bytes / 1e6:,.1f} MB; {opened.info().size_bytes / 1e6:,.1f} MB remain.")
+
+
+@commands.command(epilog="Example: shingle backup -c music.shingle /backups/music-monday")
+def backup(
+    target: Annotated[Path, Argument(metavar="TARGET", help="A new or empty folder.")],
+    catalogue: Folder = DEFAULT_CATALOGUE,
+) -> None:
+    """Copy the catalogue as it is at one moment. Others may read and write meanwhile."""
+    shingle.Catalogue(catalogue).backup(target)
+    say(f"{target} holds {counted(len(shingle.Catalogue(target)), 'track')}.")
+
+
+@commands.command()
+def verify(catalogue: Folder = DEFAULT_CATALOGUE) -> None:
+    """Check every page, and the tracks, frames and postings against each other."""
+    opened = shingle.Catalogue(catalogue)
+    faults = opened.verify()
+    for fault in faults:
+        print(plain(fault))
+    if faults:
+        raise shingle.CatalogueError(f"it is damaged: {counted(len(faults), 'fault')}", catalogue)
+    say(f"The catalogue is sound, and holds {counted(len(opened), 'track')}.")
+
+
+def _refuse(unmatched: Sequence[str]) -> None:
+    for name in unmatched:
+        complain(f"{name}: not in the catalogue")
+    if unmatched:
+        raise typer.Exit(1)
+
+
+def _read_labels(file: Path) -> list[Label]:
+    """An empty cell changes nothing."""
+    labels = []
+    try:
+        with file.open(encoding="utf-8-sig", newline="") as stream:
+            rows = csv.reader(stream, skipinitialspace=True, strict=True)
+            filled = (row for row in rows if any(map(str.strip, row)))
+            names = [name.strip() for name in next(filled, [])]
+            names = [name.lower() if name.lower() in ("path", "id") else name for name in names]
+            if "path" not in names:
+                raise csv.Error("the first row must name a column 'path', with commas between")
+            for row in filled:
+                if any(row[len(names) :]):
+                    raise csv.Error(f"line {rows.line_num} has more cells than the first row")
+                cells = {name: cell for name, cell in zip(names, row, strict=False) if cell}
+                labels.append(Label(cells.pop("path", ""), cells.pop("id", None), cells))
+    except (csv.Error, UnicodeDecodeError) as error:
+        raise shingle.ShingleError(f"cannot read {file} as CSV in UTF-8: {error}") from error
+    return labels

@@ -1,0 +1,121 @@
+"""Align two stored tracks with the matcher's aligner, and put the result before its judge.
+
+One track's sign frames stand in for a query's detail frames.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from shingle.arrays import Flags, Floats
+from shingle.copies import kernels, scrutiny
+from shingle.copies.kernels import Words
+from shingle.copies.lines import Aligner, Grid, Line
+from shingle.copies.stretches import Scrutiny, Stretch
+from shingle.copies.verdict import Judge, timeline
+from shingle.dupes.proposing import spread
+from shingle.results import Segment
+from shingle.snapshot import Snapshot
+from shingle.units import FRAME_RATE_HZ
+from shingle_index.hashing import Postings
+
+WINDOW_FRAMES = 300
+VOTERS = 24  # shingles of a window, each of which votes for the offsets of its nearest partners
+PARTNERS = 3
+OFFSETS = 3  # tried in each window
+GRID = Grid(WINDOW_FRAMES, np.zeros(1), np.linspace(-4, 4, 33))  # duplicates keep their tempo
+MIN_LIKENESS = 0.2  # a duplicate whose frames fall halfway between the original's reaches 0.35
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The audio that a track shares with another."""
+
+    coverages: tuple[float, float]  # of each one's sound
+    likeness: float
+    score: float
+    segments: tuple[Segment, ...]
+
+
+class _StoredAligner(Aligner):
+    def __init__(self, signs: Words) -> None:
+        self._frames = kernels.unpack(signs, 0, len(signs))
+        self.weights = sounding(signs).astype(np.float64)
+
+    def frames(self, pitch: float) -> Floats:
+        return self._frames
+
+
+def sounding(signs: Words) -> Flags:
+    return np.asarray(signs.any(axis=1))
+
+
+def overlap(
+    snapshot: Snapshot, track: int, other: int, shingles: tuple[Postings, Postings]
+) -> Overlap | None:
+    """None unless they share audio that is nearly the same. `shingles` are each one's."""
+    ours, theirs = snapshot.signs(track), snapshot.signs(other)
+    stretches = list(_stretches(ours, theirs, *shingles))
+    exposure = snapshot.exposure(len(ours) / FRAME_RATE_HZ)
+    if not (line := timeline(stretches, exposure)):
+        return None
+    finding = Judge({other: stretches}, snapshot.signs, exposure).finding(other, shingles=0)
+    if finding.kind not in ("copy", "remix"):
+        return None
+    cosines = sum(float(stretch.cosines.sum()) for stretch in line)
+    likeness = min(cosines / sum(float(stretch.weights.sum()) for stretch in line), 1)
+    coverages = (
+        _coverage(ours, [(stretch.start, stretch.stop) for stretch in line]),
+        _coverage(theirs, [(stretch.track_start, stretch.at(stretch.stop)) for stretch in line]),
+    )
+    return Overlap(coverages, round(likeness, 3), finding.score, finding.segments)
+
+
+def _stretches(
+    ours: Words, theirs: Words, our_shingles: Postings, their_shingles: Postings
+) -> Iterator[Stretch]:
+    windows = max(round(len(ours) / WINDOW_FRAMES), 1)
+    edges = np.linspace(0, len(ours), windows + 1, dtype=int).tolist()
+    carried: list[float] = []  # the best offset of the last window
+    for start, stop in pairwise(edges):
+        aligner = _StoredAligner(ours[start:stop])
+        first, last = our_shingles["position"].searchsorted([start, stop])
+        voters = spread(our_shingles[first:last], VOTERS)
+        found = []
+        middle = len(aligner) // 2
+        for pivot, offset in [
+            *((middle, c) for c in carried),
+            *_votes(voters, their_shingles, start),
+        ]:
+            rough = Line(pivot, start + pivot + offset, 1.0, 0.0)
+            line, _, _ = aligner.refine(theirs, rough, GRID)
+            found += [s for s in aligner.stretches(theirs, line) if s.likeness >= MIN_LIKENESS]
+        for stretch in found:
+            rigid, free = scrutiny.timing_gains(aligner, theirs, stretch)
+            looked = Scrutiny(rigid_gain=rigid, free_gain=free)
+            yield replace(stretch, start=start + stretch.start, scrutiny=looked)
+        if best := max(found, key=lambda stretch: stretch.gain, default=None):
+            carried = [best.track_start - best.start - start]
+
+
+def _votes(voters: Postings, shingles: Postings, start: int) -> list[tuple[int, float]]:
+    """The likeliest offsets, each with the frame, counted from `start`, of its nearest voter."""
+    bits = np.bitwise_count(voters["sketch"][:, None] ^ shingles["sketch"]).sum(axis=2, dtype=int)
+    partners = bits.argsort(axis=1, kind="stable")[:, :PARTNERS]
+    frames = np.repeat(voters["position"].astype(np.int64), partners.shape[1])
+    order = np.take_along_axis(bits, partners, axis=1).ravel().argsort(kind="stable")
+    offsets = (shingles["position"][partners.ravel()] - frames)[order]
+    values, nearest, votes = np.unique(offsets, return_index=True, return_counts=True)
+    best = np.lexsort([nearest, -votes])[:OFFSETS]
+    return list(
+        zip((frames[order][nearest[best]] - start).tolist(), values[best].tolist(), strict=True)
+    )
+
+
+def _coverage(signs: Words, spans: list[tuple[float, float]]) -> float:
+    covered = np.zeros(len(signs), np.bool_)
+    for start, stop in spans:
+        covered[max(round(start), 0) : round(stop)] = True
+    return round(float(covered[sounding(signs)].mean()), 3)

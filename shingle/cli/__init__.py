@@ -1,5 +1,7 @@
 """The command line: a thin layer over `Catalogue`, with one handler for every error."""
 
+import atexit
+import gc
 import os
 import sys
 from io import TextIOWrapper
@@ -25,6 +27,10 @@ for module in (searching, live, upkeep, maintenance, dupes, analysing, serving):
 
 def main() -> None:
     os.environ.update(ONE_THREAD)
+    # Imports make many objects and no garbage. Searching them for cycles, while they load and
+    # again at exit, is a tenth of a short command's time.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):  # names that are not UTF-8 are printed as they are
             stream.reconfigure(encoding="utf-8", errors="surrogateescape")

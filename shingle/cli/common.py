@@ -24,7 +24,7 @@ Folder = Annotated[
 ]
 Paths = Annotated[
     list[str] | None,
-    Argument(metavar="[PATH]...", help="Files, or folders to search in depth.", show_default=False),
+    Argument(metavar="PATH", help="Files, or folders to search in depth.", show_default=False),
 ]
 FromList = Annotated[Path | None, Option(metavar="FILE", help="A file with one path a line.")]
 Jobs = Annotated[int | None, Option(min=1, help="Worker processes; one a core by default.")]

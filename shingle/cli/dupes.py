@@ -1,37 +1,50 @@
 """The command that groups a catalogue's duplicates."""
 
 import json
+from contextlib import redirect_stdout
 from dataclasses import asdict
 
 import typer
 
 import shingle
-from shingle.cli.common import DEFAULT_CATALOGUE, Folder, progress_bar, say
-from shingle.cli.upkeep import Listing
-from shingle.reports.words import counted, plain
-from shingle.results import Duplicate, DuplicateGroup, Relation
+from shingle.cli.common import (
+    DEFAULT_CATALOGUE,
+    Folder,
+    ListingOrPage,
+    Output,
+    destination,
+    progress_bar,
+    say,
+)
+from shingle.reports.words import RELATIONS, counted, longest, plain
+from shingle.results import Duplicate, DuplicateGroup
 from shingle.units import clock
 
 commands = typer.Typer()
 
-WORDS: dict[Relation, str] = {
-    "identical": "is the same file as",
-    "encoding": "is another encoding of",
-    "edit": "is an edit of",
-    "contained": "is contained in",
-}
 
-
-@commands.command(epilog="Example: shingle dupes -c music.shingle --format jsonl")
-def dupes(catalogue: Folder = DEFAULT_CATALOGUE, output_format: Listing = "table") -> None:
+@commands.command(epilog="Example: shingle dupes --format html --output dupes.html")
+def dupes(
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    output_format: ListingOrPage = "table",
+    output: Output = None,
+) -> None:
     """Group identical files, other encodings, edits and excerpts. Nothing is deleted."""
-    with progress_bar("Comparing") as progress:
-        groups = shingle.Catalogue(catalogue).dupes(progress=progress)
-    for number, group in enumerate(groups, 1):
-        if output_format == "jsonl":
-            print(json.dumps(asdict(group)))
-        else:
-            _print_group(number, group)
+    opened = shingle.Catalogue(catalogue)
+    with destination(output) as stream:
+        with progress_bar("Comparing") as progress:
+            groups = opened.dupes(progress=progress)
+        with redirect_stdout(stream):
+            if output_format == "html":
+                from shingle.reports.pages.dupes import dupes_page
+
+                print(dupes_page(groups, opened))
+            elif output_format == "jsonl":
+                for group in groups:
+                    print(json.dumps(asdict(group)))
+            else:
+                for number, group in enumerate(groups, 1):
+                    _print_group(number, group)
     say(f"Found {counted(len(groups), 'group')} of duplicates.")
 
 
@@ -42,7 +55,7 @@ def _print_group(number: int, group: DuplicateGroup) -> None:
     for seconds, path in files:
         print(f"  [{places[path]}] {clock(seconds):>7}  {plain(path)}")
     for pair in group.pairs:
-        claim = f"[{places[pair.track]}] {WORDS[pair.relation]} [{places[pair.other]}]"
+        claim = f"[{places[pair.track]}] {RELATIONS[pair.relation]} [{places[pair.other]}]"
         print(f"  {claim}{_evidence(pair)}")
     print()
 
@@ -50,7 +63,7 @@ def _print_group(number: int, group: DuplicateGroup) -> None:
 def _evidence(pair: Duplicate) -> str:
     if not pair.segments:
         return ""
-    main = max(pair.segments, key=lambda part: part.query_end - part.query_start)
+    (main,) = longest(pair.segments, 1)
     return (
         f": {clock(main.query_start)}-{clock(main.query_end)} is its"
         f" {clock(main.track_start)}-{clock(main.track_end)}; they share"

@@ -39,9 +39,7 @@ NearestOption = Annotated[
 RerankOption = Annotated[Rerank, Option(help="How hubs are taken out of track distances.")]
 
 
-@commands.command(
-    epilog="Example: shingle query clip.mp3 --format html -o report.html"
-)
+@commands.command(epilog="Example: shingle query clip.mp3 --format html -o report.html")
 def query(
     paths: Paths = None,
     catalogue: Folder = DEFAULT_CATALOGUE,

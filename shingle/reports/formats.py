@@ -38,7 +38,7 @@ def result_schema() -> dict[str, Any]:
 def write_csv(results: Iterable[Result], stream: TextIO) -> None:
     """A row for each segment. A query or match that has none still gets a row."""
     times = [field.name for field in fields(Segment)]
-    columns = ["query", "track", "kind", "score", *times, "title", "artist", "error"]
+    columns = ["query", "track", "kind", "score", *times, "title", "artist", "id", "error"]
     rows = csv.DictWriter(stream, columns, lineterminator="\n")
     rows.writeheader()
     for result in results:
@@ -48,6 +48,7 @@ def write_csv(results: Iterable[Result], stream: TextIO) -> None:
         for match in result.matches:
             row = query | {"track": _cell(match.track), "kind": match.kind, "score": match.score}
             row |= {key: _cell(match.tags.get(key, "")) for key in ("title", "artist")}
+            row["id"] = _cell(match.id or "")
             spans = [dict(zip(times, astuple(part), strict=True)) for part in match.segments]
             rows.writerows(row | span for span in spans or [{}])
         stream.flush()

@@ -5,7 +5,7 @@ from typing import TextIO
 from rich.console import Console
 from rich.text import Text
 
-from shingle.reports.words import alterations, evidence, plain, verdict
+from shingle.reports.words import alterations, evidence, labels, plain, verdict
 from shingle.results import Match, Result
 from shingle.units import clock
 
@@ -30,8 +30,8 @@ def show(result: Result, console: Console) -> None:
 def _show_match(match: Match, seconds: float, console: Console) -> None:
     colour = COLOURS[match.kind]
     console.print(f"  {plain(verdict(match))}", style=f"bold {colour}")
-    for path in (match.track, *match.other_paths):
-        console.print(f"    {plain(path)}", style="dim")
+    for line in (match.track, *match.other_paths, *labels(match)):
+        console.print(f"    {plain(line)}", style="dim")
     console.print(f"    {evidence(match)}", style="dim")
     if not match.segments:
         return

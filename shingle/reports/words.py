@@ -1,9 +1,17 @@
 """Matches in plain words."""
 
 import re
+from collections.abc import Iterable
 from pathlib import PurePath
 
-from shingle.results import Match, Segment
+from shingle.results import Match, Relation, Segment
+
+RELATIONS: dict[Relation, str] = {
+    "identical": "is the same file as",
+    "encoding": "is another encoding of",
+    "edit": "is an edit of",
+    "contained": "is contained in",
+}
 
 # Controls could move a terminal's cursor or break a line; direction marks could reorder one.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -38,9 +46,9 @@ def name(match: Match) -> str:
     return title(match.tags) if "title" in match.tags else PurePath(match.track).name
 
 
-def longest(match: Match, count: int) -> list[Segment]:
+def longest(segments: Iterable[Segment], count: int) -> list[Segment]:
     """Up to `count` of the segments, in the order of the query."""
-    by_length = sorted(match.segments, key=lambda part: part.query_start - part.query_end)
+    by_length = sorted(segments, key=lambda part: part.query_start - part.query_end)
     return sorted(by_length[:count], key=lambda part: part.query_start)
 
 
@@ -48,8 +56,14 @@ def verdict(match: Match) -> str:
     """Such as "copy of X, 6% faster, 1 semitone up", going by the longest segment."""
     if match.kind == "unrelated":
         return f"no match, but near: {name(match)}"
-    changes = [word for segment in longest(match, 1) for word in alterations(segment)]
+    changes = [word for segment in longest(match.segments, 1) for word in alterations(segment)]
     return ", ".join([f"{match.kind} of {name(match)}", *changes])
+
+
+def labels(match: Match) -> list[str]:
+    """The id and metadata that the user gave the track."""
+    pairs = [*([("id", match.id)] if match.id else []), *match.metadata.items()]
+    return [f"{key}: {value}" for key, value in pairs]
 
 
 def evidence(match: Match) -> str:

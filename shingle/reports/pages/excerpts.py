@@ -20,7 +20,7 @@ from shingle.workers import heartbeat
 RATE_HZ = 22_050
 BITS_PER_SECOND = 56_000
 LEAD_IN_SECONDS = 1  # a decoder needs some packets to settle after a seek
-LENGTH_SLACK_SECONDS = 0.2
+SLACK_SECONDS = 0.04  # about one packet
 LOUDNESS_RMS = 0.1
 
 
@@ -42,7 +42,7 @@ def read(path: Path, intervals: Sequence[Interval], *, seconds: float | None) ->
     try:
         with Input(path, Span(0, path.stat().st_size), {}, None).open() as container:
             stated_seconds = (container.duration or 0) / av.time_base
-            if seconds and abs(stated_seconds - seconds) < LENGTH_SLACK_SECONDS:
+            if seconds and abs(stated_seconds - seconds) < SLACK_SECONDS:
                 return [_seek(container, interval) for interval in intervals]
     except (av.FFmpegError, AudioError):
         pass
@@ -69,19 +69,22 @@ def _seek(container: av.container.InputContainer, interval: Interval) -> Floats:
     resampler, times = Resampler(RATE_HZ), list[float]()
     chunks: list[Floats] = []
     for frame in container.decode(stream):
-        if frame.pts is None:
+        if frame.time is None:
             raise AudioError("no timestamps")
         times.append(frame.time - origin_seconds)
         chunks += resampler.feed(frame)
         if times[-1] > interval.end_seconds:
             break
     chunks += resampler.flush()
-    if not chunks or times[0] > interval.start_seconds + LENGTH_SLACK_SECONDS:
+    if not chunks or times[0] > interval.start_seconds + SLACK_SECONDS:
         raise AudioError("the seek went too far")
     if len({chunk.shape[1] for chunk in chunks}) > 1:
         raise AudioError("the channels change")
-    shifted = Interval(interval.start_seconds - times[0], interval.end_seconds - times[0])
-    return _cut([Downmix()(np.concatenate(chunks))], [shifted])[0]
+    # Some containers cannot seek to their very first frame; silence keeps the rest in place.
+    first_seconds = min(times[0], interval.start_seconds)
+    gap = np.zeros(round((times[0] - first_seconds) * RATE_HZ), np.float32)
+    shifted = Interval(*(seconds - first_seconds for seconds in interval))
+    return _cut([gap, Downmix()(np.concatenate(chunks))], [shifted])[0]
 
 
 def _cut(blocks: Iterable[Floats], intervals: Sequence[Interval]) -> list[Floats]:

@@ -1,6 +1,6 @@
 """What a page shows of a match beyond its figures: excerpts to hear, and plots to see."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from hashlib import file_digest
@@ -17,11 +17,12 @@ from shingle.reports.pages import distances, excerpts, pictures
 from shingle.reports.pages.excerpts import RATE_HZ, Interval
 from shingle.reports.pages.rendering import data_url
 from shingle.reports.words import longest
-from shingle.results import Match, Segment
+from shingle.results import Segment, Track
 from shingle.settings import Settings
 from shingle.spectrum import spectra
 from shingle.workers import available_cores
 
+MAX_EXHIBITS = 20  # on one page, at about 0.4 MB each
 EXCERPT_SECONDS = 15
 COVER_EXCERPT_SECONDS = 30  # a cover's shingles are 18 s long
 PLOTTED_SEGMENTS = 300
@@ -35,7 +36,7 @@ class Excerpt:
     spectrogram: str
 
 
-@dataclass
+@dataclass(eq=False)
 class File:
     """A query or a track, and what was found where it should be."""
 
@@ -43,15 +44,19 @@ class File:
     seconds: float | None = None
     sha256: str | None = None  # as indexed, or else as found
     problem: str | None = None  # why it cannot be heard
-    wanted: list[Interval] = field(default_factory=list)
+    wanted: set[Interval] = field(default_factory=set)
     excerpts: dict[Interval, Excerpt] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, track: Track) -> "File":
+        return cls(track.paths, track.seconds, track.sha256)
 
     def load(self, settings: Settings) -> None:
         try:
             path = self._located()
-            if self.wanted:
-                found = excerpts.read(path, self.wanted, seconds=self.seconds)
-                for interval, samples in zip(self.wanted, found, strict=True):
+            if wanted := sorted(self.wanted):
+                found = excerpts.read(path, wanted, seconds=self.seconds)
+                for interval, samples in zip(wanted, found, strict=True):
                     self.excerpts[interval] = _excerpt(interval, samples, settings)
         except AudioError as error:
             self.problem = str(error)
@@ -74,7 +79,6 @@ class File:
 
 @dataclass(frozen=True)
 class Exhibit:
-    heard: Segment
     query: Excerpt | None
     track: Excerpt | None
     alignment: str
@@ -83,49 +87,59 @@ class Exhibit:
     near_shingles: int  # of those, the ones with a partner within x_thresh
 
 
-def load(files: Sequence[File], settings: Settings) -> None:
-    """Hashing, decoding and encoding all let other threads run."""
-    with ThreadPoolExecutor(available_cores()) as threads:
+@dataclass
+class Claim:
+    """That two files have these segments in common."""
+
+    query: File
+    track: File
+    segments: Sequence[Segment]
+    is_cover: bool = False
+    exhibit: Exhibit | None = None
+
+
+def illustrate(
+    claims: Iterable[Claim], hashed: Iterable[File], settings: Settings, thresholds: Thresholds
+) -> None:
+    """Give the first claims their exhibits. Their files, and those in `hashed`, are read once."""
+    shown = [claim for claim in claims if claim.segments][:MAX_EXHIBITS]
+    files = set(hashed)
+    for claim in shown:
+        for file, interval in zip(
+            (claim.query, claim.track), _intervals(_heard(claim)), strict=True
+        ):
+            file.wanted.add(interval)
+            files.add(file)
+    with ThreadPoolExecutor(available_cores()) as threads:  # codecs and hashes release the GIL
         list(threads.map(lambda file: file.load(settings), files))
+    for claim in shown:
+        claim.exhibit = _exhibit(claim, settings, thresholds)
 
 
-def request(match: Match, query: File, track: File) -> None:
-    """Note what `load` has to read for this match's exhibit."""
-    for file, interval in zip((query, track), _intervals(_heard(match)), strict=True):
-        if interval not in file.wanted:
-            file.wanted.append(interval)
-
-
-def exhibit(
-    match: Match, query: File, track: File, settings: Settings, thresholds: Thresholds
-) -> Exhibit:
-    heard, is_cover = _heard(match), match.kind == "cover"
+def _exhibit(claim: Claim, settings: Settings, thresholds: Thresholds) -> Exhibit:
+    heard, is_cover = _heard(claim), claim.is_cover
     here, there = _intervals(heard)
-    ours, theirs = query.excerpts.get(here), track.excerpts.get(there)
+    ours, theirs = claim.query.excerpts.get(here), claim.track.excerpts.get(there)
     gate = thresholds.pcp if is_cover else thresholds.lfcc
     pairs, nearest = None, np.zeros(0)
     if ours and theirs:
         found = distances.between(ours.bands, theirs.bands, heard, settings, is_cover=is_cover)
         if found.size:
             pairs, nearest = found, found.min(axis=1)
-    segments = longest(match, PLOTTED_SEGMENTS)
-    query_seconds = query.seconds or max(part.query_end for part in segments)
-    track_seconds = track.seconds or max(part.track_end for part in segments)
     return Exhibit(
-        heard,
         ours,
         theirs,
-        pictures.alignment(segments, heard, query_seconds, track_seconds),
+        pictures.alignment(longest(claim.segments, PLOTTED_SEGMENTS), heard),
         pictures.background(gate, pairs),
         compared_shingles=len(nearest),
         near_shingles=int(np.sum(nearest <= gate.x_thresh)),
     )
 
 
-def _heard(match: Match) -> Segment:
+def _heard(claim: Claim) -> Segment:
     """The middle of the longest segment: a rule that does not pick the most flattering part."""
-    (segment,) = longest(match, 1)
-    limit_seconds = COVER_EXCERPT_SECONDS if match.kind == "cover" else EXCERPT_SECONDS
+    (segment,) = longest(claim.segments, 1)
+    limit_seconds = COVER_EXCERPT_SECONDS if claim.is_cover else EXCERPT_SECONDS
     here, there = _intervals(segment)
     margin = max(1 - limit_seconds / max(here.seconds, limit_seconds), 0) / 2
     return replace(

@@ -6,11 +6,10 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
 from shingle.background import shipped_thresholds
-from shingle.reports.pages import exhibits
-from shingle.reports.pages.exhibits import Exhibit, File
+from shingle.reports.pages.exhibits import Claim, File, illustrate
 from shingle.reports.pages.pictures import tick_seconds
 from shingle.reports.pages.rendering import render
-from shingle.results import Match, Result, Track
+from shingle.results import Match, Result
 from shingle.settings import Options, Settings
 
 if TYPE_CHECKING:
@@ -19,17 +18,14 @@ if TYPE_CHECKING:
 MAX_ROWS = 2000  # of the overview
 MAX_SECTIONS = 100  # queries that get a timeline
 MAX_MATCHES = 300  # that are listed under their queries
-MAX_EXHIBITS = 20  # matches that get audio and plots, at about 0.4 MB each
-MAX_SEGMENTS = 20  # in a match's table
 LANE_CELLS = 1000
 
 
 @dataclass
 class Listed:
     match: Match
-    track: File
+    claim: Claim
     lane: list[tuple[int, int]]  # the start and width of each segment, in `LANE_CELLS`
-    exhibit: Exhibit | None = None
 
 
 @dataclass
@@ -65,15 +61,10 @@ def matches_page(
     info = None if catalogue is None else catalogue.info()
     settings = info.settings if info else Settings()
     thresholds = info.thresholds if info else shipped_thresholds(settings)
-    tracks, listed = _list_matches(list(sections.values()), catalogue)
-    shown = [pair for pair in listed if pair[1].match.segments][:MAX_EXHIBITS]
-    for section, entry in shown:
-        exhibits.request(entry.match, section.query, entry.track)
-    exhibits.load([*(section.query for section in sections.values()), *tracks], settings)
-    for section, entry in shown:
-        entry.exhibit = exhibits.exhibit(
-            entry.match, section.query, entry.track, settings, thresholds
-        )
+    claims = _list_matches(list(sections.values()), catalogue)
+    hashed = [section.query for section in sections.values()]
+    hashed += [claim.track for claim in claims if not claim.track.sha256]
+    illustrate(claims, hashed, settings, thresholds)
     return render(
         "matches.html",
         results=every,
@@ -83,8 +74,6 @@ def matches_page(
         settings=asdict(settings),
         thresholds=thresholds,
         options=asdict(options or Options()),
-        max_segments=MAX_SEGMENTS,
-        max_exhibits=MAX_EXHIBITS,
         lane_cells=LANE_CELLS,
     )
 
@@ -99,32 +88,26 @@ def _section(result: Result, locations: Mapping[str, str | os.PathLike[str]]) ->
     return Section(result, File([path], result.seconds))
 
 
-def _list_matches(
-    sections: list[Section], catalogue: "Catalogue | None"
-) -> tuple[list[File], list[tuple[Section, Listed]]]:
+def _list_matches(sections: list[Section], catalogue: "Catalogue | None") -> list[Claim]:
     """Fill the sections: every query's best match comes before any query's second."""
     ranked = sorted(
         ((rank, match, s) for s in sections for rank, match in enumerate(s.result.matches)),
         key=lambda row: (row[0], -row[1].score),
     )[:MAX_MATCHES]
     files = _track_files({match.track for _, match, _ in ranked}, catalogue)
-    listed = []
+    claims = []
     for _, match, section in ranked:
-        section.listed.append(Listed(match, files[match.track], _lane(match, section.result)))
-        listed.append((section, section.listed[-1]))
-    return list(files.values()), listed
+        claim = Claim(section.query, files[match.track], match.segments, match.kind == "cover")
+        section.listed.append(Listed(match, claim, _lane(match, section.result)))
+        claims.append(claim)
+    return claims
 
 
 def _track_files(paths: set[str], catalogue: "Catalogue | None") -> dict[str, File]:
     if catalogue is None:
         return {path: File([path]) for path in paths}
-    known: dict[str, Track] = {path: track for track in catalogue.tracks() for path in track.paths}
-    return {
-        path: File(track.paths, track.seconds, track.sha256)
-        if (track := known.get(path))
-        else File([])
-        for path in paths
-    }
+    known = {path: track for track in catalogue.tracks() for path in track.paths}
+    return {path: File.of(known[path]) if path in known else File([]) for path in paths}
 
 
 def _lane(match: Match, result: Result) -> list[tuple[int, int]]:

@@ -17,7 +17,7 @@ from shingle.results import Segment
 from shingle.units import clock
 
 INK, MUTED, RULE, ACCENT, MARK = "#1c2430", "#5b6675", "#d9dee5", "#1d5fa8", "#b4451a"
-RANGE_DB = 55
+RANGE_DB = 50
 _TICK_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 43_200)
 _STYLE = mpl.RcParams({
     "svg.fonttype": "none", "font.size": 9, "text.color": INK, "text.hinting": "no_hinting",
@@ -45,23 +45,27 @@ def spectrogram(bands: Floats) -> str:
     return data_url("image/jpeg", picture.getvalue())
 
 
-def alignment(
-    segments: Sequence[Segment], heard: Segment, query_seconds: float, track_seconds: float
-) -> str:
-    """Each segment as a line from the query's time to the track's. `heard` is the excerpt."""
+def alignment(segments: Sequence[Segment], heard: Segment) -> str:
+    """Each segment as a line from the query's time to the track's. `heard` is the excerpt.
+
+    The axes span the segments alone, which in the whole of a long file would be specks.
+    """
     with mpl.rc_context(_STYLE):
-        axes = _axes(left=0.17)
+        axes = _axes(left=0.18)
         for parts, style in (
             ([heard], {"color": "#f6d58e", "linewidth": 9, "label": "the excerpts"}),
             (segments, {"color": ACCENT, "linewidth": 2.2, "label": "segments"}),
         ):
             across = [(part.query_start, part.query_end, np.nan) for part in parts]
             up = [(part.track_start, part.track_end, np.nan) for part in parts]
-            (line,) = axes.plot(np.ravel(across), np.ravel(up), solid_capstyle="round")
+            (line,) = axes.plot(np.ravel(across), np.ravel(up), solid_capstyle="butt")
             line.set(clip_on=False, **style)
-        axes.set(xlim=(0, query_seconds), ylim=(0, track_seconds))
+        axes.margins(0.12)
+        axes.set_xlim(left=max(axes.get_xlim()[0], 0))
+        axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
         axes.set(xlabel="Time in the query", ylabel="Time in the track")
-        for axis, seconds in ((axes.xaxis, query_seconds), (axes.yaxis, track_seconds)):
+        for axis in (axes.xaxis, axes.yaxis):
+            seconds = np.ptp(axis.get_view_interval())
             axis.set_major_locator(MultipleLocator(tick_seconds(seconds)))
             axis.set_major_formatter(FuncFormatter(lambda second, _: clock(second)))
         axes.grid()

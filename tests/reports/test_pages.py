@@ -1,0 +1,87 @@
+import re
+import shutil
+from dataclasses import replace
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+
+from shingle import Catalogue, Result, Segment
+from shingle.reports.pages import exhibits, matches
+from shingle.reports.pages.matches import matches_page
+
+
+def near_share(page):
+    near, compared = re.search(r"(\d+) of the (\d+) overlapping", page).groups()
+    return int(near) / int(compared)
+
+
+def test_page_records_hashes_settings_and_version(shelf, answers):
+    result = answers["altered-copy"]
+    page = matches_page([result], shelf)
+    for path in (result.query, result.matches[0].track):
+        assert sha256(Path(path).read_bytes()).hexdigest() in page
+    assert f"Shingle {version('audio-shingle')}" in page
+    assert "rate_hz=11025" in page
+    assert f"x_thresh {shelf.info().thresholds.lfcc.x_thresh:.3f}" in page
+
+
+@pytest.mark.parametrize("suspect", ["altered-copy", "cover"])
+def test_the_plotted_evidence_tells_a_true_claim_from_a_false_one(shelf, answers, suspect):
+    result = answers[suspect]
+    other = next(track.path for track in shelf.tracks() if "low-tide" in track.path)
+    false = replace(result, matches=(replace(result.matches[0], track=other),))
+    assert near_share(matches_page([result], shelf)) > 0.9
+    assert near_share(matches_page([false], shelf)) < 0.5
+
+
+def test_audio_that_changed_or_went_is_not_played(tmp_path, answers):
+    known = answers["altered-copy"]
+    track = Path(shutil.copy(known.matches[0].track, tmp_path))
+    catalogue = Catalogue(tmp_path / "catalogue", create=True)
+    catalogue.index(track, jobs=1)
+    result = replace(known, matches=(replace(known.matches[0], track=str(track)),))
+    indexed = sha256(track.read_bytes()).hexdigest()
+
+    shutil.copy(answers["stranger"].query, track)
+    page = matches_page([result], catalogue)
+    assert "the file has changed since it was indexed" in page
+    assert page.count("<audio") == 1
+
+    track.unlink()
+    page = matches_page([replace(result, query="gone-\udcff.mp3")], catalogue)
+    assert page.count("cannot be played or drawn: no such file") == 2
+    assert (page.count("<audio"), page.count('class="plot"')) == (0, 2)
+    assert indexed in page
+    assert b"gone-\\udcff.mp3" in page.encode()
+
+
+@pytest.mark.parametrize("kind", ["copy", "cover"])
+def test_a_segment_shorter_than_a_shingle_says_so(shelf, answers, kind):
+    result = answers["altered-copy"]
+    match = replace(result.matches[0], kind=kind, segments=(Segment(1, 1.4, 22, 22.4, 1, 0),))
+    assert "too short or too quiet" in matches_page([replace(result, matches=(match,))], shelf)
+
+
+def test_no_match_claims_no_originality(shelf, answers):
+    page = matches_page([shelf.query(answers["stranger"].query, nearest=2)], shelf)
+    assert "No match in the 0:30 of audio searched. That does not prove" in page
+    assert page.count("<article") == 2
+    assert "<audio" not in page
+
+
+def test_a_huge_batch_is_bounded_and_says_what_it_leaves_out(shelf, answers, monkeypatch):
+    monkeypatch.setattr(exhibits, "MAX_EXHIBITS", 1)
+    result = answers["altered-copy"]
+    loops = tuple(Segment(9 * n, 9 * n + 5, 1, 6, 1, 0) for n in range(200))
+    long = replace(
+        result, seconds=36_000, matches=(replace(result.matches[0], segments=loops),) * 5
+    )
+    page = matches_page([*[Result("quiet.mp3", 10)] * 5000, *[long] * 150], shelf)
+    assert len(page) < 3e6
+    assert page.count("<audio") == 2
+    assert page.count("<article") == matches.MAX_MATCHES
+    assert "150 with a match" in page
+    for notice in ("2000 most notable", "100 strongest", "longest of 200", "2 weaker matches"):
+        assert notice in page

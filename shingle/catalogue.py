@@ -215,6 +215,12 @@ class Catalogue:
         with self._database.read() as records:
             return sorted((track for _, track in records.tracks()), key=lambda track: track.path)
 
+    def track(self, path: str) -> Track | None:
+        """The track that is indexed under a path, spelt as in a match."""
+        with self._database.read() as records:
+            known = records.at_path(path)
+            return records.track(known[0]) if known else None
+
     def info(self) -> Info:
         database = self._database
         with database.read() as records:

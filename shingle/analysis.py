@@ -1,19 +1,25 @@
 """One pass over a recording, which yields everything that is kept of it."""
 
 from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from shingle import timbre
-from shingle.arrays import Floats
-from shingle.copies.indexing import TrackIndexer
+from shingle.arrays import Doubles, Floats
+from shingle.copies import features
+from shingle.copies.features import CONTEXT_FRAMES
+from shingle.copies.indexing import TrackIndexer, sounding_centres
 from shingle.covers.collecting import ProfileCollector
 from shingle.covers.shortlist import track_shingles
 from shingle.decoding import Recording, Source
 from shingle.errors import AudioError
 from shingle.records import PCP, Analysis
 from shingle.settings import Settings
+from shingle.shingles import shingles, unit
 from shingle.spectrum import Spectra, spectra
+from shingle.streams import Windower
 from shingle.timbre import Timbre
 from shingle.units import FRAME_RATE_HZ, MIN_FRAMES
 from shingle.workers import heartbeat
@@ -21,6 +27,14 @@ from shingle_index.hashing import Hasher
 from shingle_index.postings import join
 
 MIN_SECONDS = MIN_FRAMES / FRAME_RATE_HZ
+
+
+class Shingles(NamedTuple):
+    """Those that are mostly silent are left out."""
+
+    seconds: Doubles  # the centre of each, from the start of the file
+    lfcc: Floats  # shingles × 600
+    pcp: Floats  # shingles × 360
 
 
 class Listening:
@@ -72,6 +86,20 @@ def analyse(source: Source, settings: Settings, hashers: list[Hasher]) -> Analys
         listening.recording.tags,
         warnings,
     )
+
+
+def shingle_blocks(source: Source, settings: Settings | None = None) -> Iterator[Shingles]:
+    """A recording's unit-norm LFCC and PCP shingles, one every 100 ms, in blocks of a minute."""
+    settings = settings or Settings()
+    windower = Windower(CONTEXT_FRAMES, 600, CONTEXT_FRAMES)
+    pushed = (w for block in Listening(source, settings) for w in windower.push(block.bands))
+    for window in chain(pushed, windower.finish()):
+        bands, centres = window.frames, sounding_centres(window.frames, window.core, 1)
+        cepstra = features.lfcc(
+            features.cepstral_input(bands, features.relief(bands), settings), settings
+        )
+        lfcc, pcp = (unit(shingles(f, centres)[:, 0]) for f in (cepstra, features.log_pcp(bands)))
+        yield Shingles((window.offset + centres) / FRAME_RATE_HZ, lfcc, pcp)
 
 
 def timbre_of(block: Spectra) -> Timbre:

@@ -3,7 +3,6 @@
 from typing import Protocol
 
 from shingle.arrays import Floats
-from shingle.copies.candidates import Finder
 from shingle.copies.counting import Tally
 from shingle.copies.matching import Matcher
 from shingle.copies.verdict import Exposure
@@ -28,26 +27,17 @@ class Search(Protocol):
 class Query:
     """One query, fed its band magnitudes in blocks."""
 
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        options: Options,
-        audio_window: tuple[int, int, int] = AUDIO_WINDOW,
-    ) -> None:
+    def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._snapshot, self._nearest = snapshot, options.nearest
-        settings, exact = snapshot.database.settings, options.search == "exact"
+        lfcc, pcp = (snapshot.finder(s, exact=options.search == "exact") for s in (LFCC, PCP))
+        aligned = snapshot.database.settings.aligned
         self._searches: list[tuple[Windower, Search]] = []
         if options.mode in ("auto", "cover"):
-            if settings.aligned:
-                self._searches.append((Windower(*COVER_WINDOW), CoverWatch(snapshot, options)))
-            else:
-                finder = Finder(snapshot.index(PCP), settings, snapshot.thresholds.pcp, exact)
-                self._searches.append((Windower(*audio_window), Tally(finder, "cover")))
+            covers = CoverWatch(snapshot, options) if aligned else Tally(pcp, "cover")
+            self._searches.append((Windower(*COVER_WINDOW if aligned else AUDIO_WINDOW), covers))
         if options.mode != "cover":
-            finder = Finder(snapshot.index(LFCC), settings, snapshot.thresholds.lfcc, exact)
-            matcher = Matcher(finder, snapshot.signs, layers=options.mode != "copy")
-            audio = matcher if settings.aligned else Tally(finder, "copy")
-            self._searches.append((Windower(*audio_window), audio))
+            audio = Matcher(lfcc, snapshot.signs, options) if aligned else Tally(lfcc, "copy")
+            self._searches.append((Windower(*AUDIO_WINDOW), audio))
 
     def push(self, bands: Floats) -> None:
         for windower, search in self._searches:
@@ -61,9 +51,7 @@ class Query:
 
     def matches(self, seconds: float) -> tuple[Match, ...]:
         """Each track under its strongest relation, best first, after `seconds` of the query."""
-        snapshot = self._snapshot
-        rate = snapshot.database.settings.false_alarm_rate
-        exposure = Exposure(seconds, snapshot.seconds, snapshot.tracks, rate)
+        exposure = self._snapshot.exposure(seconds)
         findings: dict[int, Finding] = {}
         for _, search in self._searches:
             findings = _strongest(findings, search.findings(exposure))

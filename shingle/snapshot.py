@@ -4,7 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from shingle.copies.candidates import Finder
 from shingle.copies.kernels import Words
+from shingle.copies.verdict import Exposure
 from shingle.covers.profiles import Profiles
 from shingle.covers.search import CoverSearch
 from shingle.database import Database
@@ -31,6 +33,21 @@ class Snapshot:
     def index(self, space: int) -> Index:
         hasher = self.database.hashers[space]
         return Index(self.records.transaction, hasher, self._directories[space])
+
+    def finder(self, space: int, *, exact: bool) -> Finder:
+        gate = self.thresholds.lfcc if space == LFCC else self.thresholds.pcp
+        return Finder(self.index(space), self.database.settings, gate, exact)
+
+    def exposure(self, query_seconds: float) -> Exposure:
+        rate = self.database.settings.false_alarm_rate
+        return Exposure(query_seconds, self.seconds, self.tracks, rate)
+
+    def holds(self, track: int) -> bool:
+        return track in self._ids
+
+    @cached_property
+    def _ids(self) -> frozenset[int]:
+        return frozenset(self.records.ids())
 
     @cached_property
     def covers(self) -> CoverSearch:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -22,31 +23,24 @@ class Spectra:
     middles: Floats  # frames × samples: the middle eighth of each window, 23 ms
     bands: Floats  # frames × BANDS magnitudes
     sounding: Flags
-    end_seconds: float  # how much audio has been read so far
 
 
 def spectra(blocks: Iterable[Floats], settings: Settings) -> Iterator[Spectra]:
     """The same frames, however the samples are cut into blocks."""
     size, hop = settings.window_samples, settings.rate_hz / FRAME_RATE_HZ
     margin = np.zeros(size // 2, np.float32)
-    pending, dropped, frame, samples = margin, 0, 0, 0
-    for block in _then(blocks, margin):
-        samples += 0 if block is margin else len(block)
+    pending, dropped, frame = margin, 0, 0
+    for block in chain(blocks, [margin]):
         pending = np.concatenate([pending, block])
         stop = int((dropped + len(pending) - size) // hop) + 1
         if stop > frame:
             starts = (np.arange(frame, stop) * hop).astype(np.int64) - dropped
             windows = sliding_window_view(pending, size)[starts]
-            yield _transform(windows, settings, samples / settings.rate_hz)
+            yield _transform(windows, settings)
             pending, dropped, frame = pending[starts[-1] :], dropped + starts[-1], stop
 
 
-def _then(blocks: Iterable[Floats], last: Floats) -> Iterator[Floats]:
-    yield from blocks
-    yield last
-
-
-def _transform(windows: Floats, settings: Settings, end_seconds: float) -> Spectra:
+def _transform(windows: Floats, settings: Settings) -> Spectra:
     size = settings.window_samples
     sounding = np.vecdot(windows, windows) > size * SILENT_RMS**2
     windows[~sounding] = 0
@@ -56,7 +50,7 @@ def _transform(windows: Floats, settings: Settings, end_seconds: float) -> Spect
     bins = np.abs(np.fft.rfft(windows, settings.fft_samples, norm="ortho"))
     filters = _octave_filters(settings.rate_hz / settings.fft_samples)
     bands = np.hstack([bins[:, rows] @ weights for rows, weights in filters])
-    return Spectra(middles, bands, sounding, end_seconds)
+    return Spectra(middles, bands, sounding)
 
 
 @cache

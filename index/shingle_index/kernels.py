@@ -30,14 +30,16 @@ def _popcount(_: Any, word: Any) -> Any:
 popcount: Any = intrinsic(_popcount)
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, inline="always")
 def _corners(half: Vectors, floor: float, corners: Longs, scores: Vectors) -> int:
     """Collect the signed axes that score at least `floor`, and return their number."""
     count = 0
     for axis in range(HALF_WIDTH):
-        if abs(half[axis]) >= floor:
-            corners[count], scores[count] = 2 * axis + (half[axis] > 0), abs(half[axis])
-            count += 1
+        corners[count] = axis  # written either way, to spare a branch
+        count += abs(half[axis]) >= floor
+    for found in range(count):
+        value = half[corners[found]]
+        corners[found], scores[found] = 2 * corners[found] + (value > 0), abs(value)
     return count
 
 
@@ -55,9 +57,10 @@ def _peak(half: Vectors) -> float:
 def list_probes(
     projections: Vectors, threshold: float, fine_bits: int, first_vector: int, probes: Longs
 ) -> int:
-    """Write each vector's own bucket, and those that score above `threshold`, while they fit.
+    """Write each vector's own bucket, and those that score above `threshold`.
 
-    A bucket's score is the sum of the projections that its key names. Returns how many there are.
+    A bucket's score is the sum of the projections that its key names. Returns how many there are,
+    or −1 if they do not fit.
     """
     corners = np.empty((2, HALF_WIDTH), np.int64)
     scores = np.empty((2, HALF_WIDTH), np.float32)
@@ -78,14 +81,16 @@ def list_probes(
             floor = min(threshold, left_peak + right_peak + best_bonus - 1e-4)
             lefts = _corners(left, floor - right_peak - best_bonus, corners[0], scores[0])
             rights = _corners(right, floor - left_peak - best_bonus, corners[1], scores[1])
-            for i in range(lefts):
-                for j in range(rights):
-                    cell = table << CELL_BITS | corners[0, i] << 8 | corners[1, j]
-                    wanted = floor - scores[0, i] - scores[1, j]
-                    for fine in range(len(bonuses)):
-                        if count < len(probes):  # written either way, to spare a branch
-                            probes[count] = (cell << fine_bits | fine) << 32 | first_vector + vector
-                        count += bonuses[fine] >= wanted
+            for fine in range(len(bonuses)):
+                for i in range(lefts):
+                    if count + rights > len(probes):
+                        return -1
+                    bucket = (table << CELL_BITS | corners[0, i] << 8) << fine_bits | fine
+                    probe = bucket << 32 | first_vector + vector
+                    wanted = np.float32(floor - scores[0, i] - bonuses[fine])
+                    for j in range(rights):
+                        probes[count] = probe | corners[1, j] << fine_bits + 32
+                        count += scores[1, j] >= wanted
     return count
 
 

@@ -87,7 +87,10 @@ class Index:
         for start in range(0, len(vectors), BATCH_VECTORS):
             projections = self.hasher.project(vectors[start : start + BATCH_VECTORS])
             sketches[start : start + BATCH_VECTORS] = hashing.sketch(projections)
-            count = kernels.list_probes(projections, threshold, fine_bits, start, room)
+            while (
+                count := kernels.list_probes(projections, threshold, fine_bits, start, room)
+            ) < 0:
+                room = np.empty(2 * len(room), np.int64)
             found.append(room[:count].copy())
         wanted = np.concatenate(found)
         wanted.sort()
@@ -101,5 +104,5 @@ def _unpack(rows: Longs) -> Hits:
         vector=np.nonzero(found)[0],
         track=(hits & (1 << BITS_SHIFT) - 1) >> TRACK_SHIFT,
         position=hits & (1 << TRACK_SHIFT) - 1,
-        distance=hashing.bits_to_distance(hits >> BITS_SHIFT),
+        distance=hashing.bits_to_distance(np.arange(hashing.SKETCH_BITS + 1))[hits >> BITS_SHIFT],
     )

@@ -19,6 +19,10 @@ DETAIL_BANDS = 128
 DETAIL_KNEE_HZ = 300.0
 CONTEXT_FRAMES = 40  # how far the features of a frame or shingle look, either way
 
+_DETAIL_HZ: Doubles = (
+    np.geomspace(BAND_HZ[0] + DETAIL_KNEE_HZ, BAND_HZ[-1] + DETAIL_KNEE_HZ, DETAIL_BANDS)
+    - DETAIL_KNEE_HZ
+)
 _NODES: Doubles = np.linspace(0, BANDS - 1, 17)
 _TO_NODES = triangles(np.arange(BANDS, dtype=np.float64)[:, None], _NODES, 36.0)
 _FROM_NODES = triangles(_NODES[:, None], np.arange(BANDS, dtype=np.float64), _NODES[1])
@@ -77,6 +81,11 @@ def signs(frames: Floats) -> Bytes:
     return np.packbits(frames > 0, axis=-1, bitorder="little")
 
 
+def detail_pcp(frames: Floats) -> Floats:
+    """The part of detail frames that pitch classes account for, in 12 orthonormal dimensions."""
+    return frames @ _pitch_class_basis()
+
+
 def transposed(frames: Floats, pitch: float) -> Floats:
     """Detail frames, had the audio been lower by `pitch` semitones."""
     return frames @ _transposition(pitch) if pitch else frames
@@ -126,8 +135,14 @@ def _detail_basis() -> Floats:
 @cache
 def _transposition(pitch: float) -> Floats:
     """Lanczos interpolation, since the detail bands are barely finer than the peaks in them."""
-    ends = BAND_HZ[[0, -1]] + DETAIL_KNEE_HZ
-    hertz = np.geomspace(ends[0], ends[1], DETAIL_BANDS) - DETAIL_KNEE_HZ
-    sources = _axis(hertz * semitones_to_ratio(pitch), DETAIL_KNEE_HZ) * (DETAIL_BANDS - 1)
+    sources = _axis(_DETAIL_HZ * semitones_to_ratio(pitch), DETAIL_KNEE_HZ) * (DETAIL_BANDS - 1)
     gaps = np.arange(DETAIL_BANDS)[:, None] - sources
     return np.asarray(np.sinc(gaps) * np.sinc(gaps / 3) * (np.abs(gaps) < 3), np.float32)
+
+
+@cache
+def _pitch_class_basis() -> Floats:
+    semitones = 12 * np.log2(_DETAIL_HZ / BAND_HZ[0])[:, None]
+    weights = np.maximum(0, 1 - np.abs((semitones - np.arange(12) + 6) % 12 - 6))
+    resolved = _DETAIL_HZ[:, None] > 100  # below this, a band is wider than a semitone
+    return np.asarray(np.linalg.qr(weights * resolved).Q, np.float32)

@@ -15,6 +15,9 @@ from shingle_index.kernels import popcount
 Words = NDArray[np.uint64]
 SCREEN_FRAMES = 22  # either side of a candidate
 NEIGHBOUR_COSINE = 0.3  # of successive detail frames, typically
+_OCTET_VALUES = np.float32(DETAIL_BANDS**-0.5) * np.where(
+    np.arange(256)[:, None] >> np.arange(8) & 1, np.float32(1), np.float32(-1)
+)
 
 
 @njit(cache=True, nogil=True)
@@ -47,14 +50,13 @@ def screen(
 def unpack(track: Words, start: int, stop: int) -> Floats:
     """Track frames as unit vectors; zeros in silence and past either end."""
     frames = np.zeros((stop - start, DETAIL_BANDS), np.float32)
-    size = np.float32(DETAIL_BANDS**-0.5)
+    octets = track.view(np.uint8)
     for t in range(max(start, 0), min(stop, len(track))):
         if track[t, 0] | track[t, 1]:
-            for half in range(4):
-                word = np.uint32(track[t, half // 2] >> np.uint64(32 * (half % 2)))
-                row = frames[t - start, 32 * half : 32 * half + 32]
-                for bit in range(32):
-                    row[bit] = size if np.uint32(word >> np.uint32(bit)) & np.uint32(1) else -size
+            for octet in range(DETAIL_BANDS // 8):
+                row, values = frames[t - start, 8 * octet :], _OCTET_VALUES[octets[t, octet]]
+                for bit in range(8):
+                    row[bit] = values[bit]
     return frames
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shingle.arrays import Flags
+from shingle.arrays import Flags, Floats
 from shingle.copies import features, kernels, scrutiny
 from shingle.copies.candidates import Candidates, Finder, count_shingles, most_voted
 from shingle.copies.kernels import Words
@@ -14,9 +14,10 @@ from shingle.copies.lines import COARSE, FINER, Aligner, Line
 from shingle.copies.stretches import Scrutiny, Stretch, strength
 from shingle.copies.verdict import Exposure, Judge
 from shingle.results import Finding
+from shingle.settings import Options
 from shingle.streams import Window
 
-SCREENED_PER_FRAME = 30  # candidates, of the most voted
+SCREENED_PER_FRAME = 300  # candidates, of the most voted
 SCREEN_FLOOR = 3.6  # deviations; this and the next two only save work
 COARSE_FLOOR = 4.6
 KEPT_FLOOR = 5.0
@@ -33,11 +34,12 @@ CLEAR_LIKENESS = 0.2
 class Matcher:
     """Takes the windows of one query in order, and gathers stretches by track."""
 
-    def __init__(self, finder: Finder, load_signs: Callable[[int], Words], *, layers: bool) -> None:
-        """Without `layers`, audio that an unwarped track explains is searched no further."""
+    def __init__(
+        self, finder: Finder, load_signs: Callable[[int], Words], options: Options
+    ) -> None:
         self._finder = finder
         self._load_signs = load_signs
-        self._layers = layers
+        self._options = options
         self._counts: Counter[int] = Counter()
         self.stretches: dict[int, list[Stretch]] = defaultdict(list)  # in the whole query's frames
 
@@ -47,19 +49,25 @@ class Matcher:
         for track, line in self._unfinished(window):
             search.follow(track, line)
         search.align(self._finder.plain(bands, relief, window.core))
-        wanted = np.ones(len(bands), np.bool_) if self._layers else search.unexplained()
-        search.align(self._finder.warped(bands, relief, window.core, wanted))
+        # A search for copies alone need not look beneath audio that a track already explains.
+        wanted = search.unexplained() if self._options.mode == "copy" else np.ones(len(bands), bool)
+        if self._finder.settings.warped_probes:
+            search.align(self._finder.warped(bands, relief, window.core, wanted))
+        self._counts.update(search.counts)
+        bests = (max(stretch.strength for stretch in found) for found in search.found.values())
+        penalty = 0 if self._options.rerank == "none" else scrutiny.hub_penalty(bests)
         for track in list(search.found):
-            if found := search.scrutinised(track):
-                self._counts[track] += search.counts[track]
+            if found := search.scrutinised(track, bands, penalty):
                 shifted = [replace(part, start=part.start + window.offset) for part in found]
-                _extend(self.stretches[track], shifted)
+                _extend(self.stretches[track], shifted, window.offset)
 
     def findings(self, exposure: Exposure) -> dict[int, Finding]:
         judge = Judge(self.stretches, self._load_signs, exposure)
-        return {
-            track: judge.finding(track, shingles=self._counts[track]) for track in self.stretches
-        }
+        found = {t: judge.finding(t, shingles=self._counts[t]) for t in self.stretches}
+        # Tracks that did not even align come last among the nearest, in the order of their counts.
+        for track, count in self._counts.most_common(self._options.nearest):
+            found.setdefault(track, Finding("unrelated", 0, (), count, 2, 2, 1))
+        return found
 
     def _unfinished(self, window: Window) -> Iterator[tuple[int, Line]]:
         """The lines of earlier windows that reach into this one."""
@@ -71,7 +79,7 @@ class Matcher:
                     yield track, Line(frame - window.offset, place, stretch.tempo, stretch.pitch)
 
 
-def _extend(earlier: list[Stretch], found: list[Stretch]) -> None:
+def _extend(earlier: list[Stretch], found: list[Stretch], offset: int) -> None:
     """Add a window's stretches. Each continues the strongest earlier one that it can."""
     first = min(stretch.start for stretch in found)
     reaching = [number for number, stretch in enumerate(earlier) if stretch.stop >= first]
@@ -79,7 +87,8 @@ def _extend(earlier: list[Stretch], found: list[Stretch]) -> None:
     for stretch in sorted(found, key=lambda stretch: -stretch.gain):
         for number in reaching:
             if joined := earlier[number].joined(stretch, max_gap_frames=0):
-                earlier[number] = joined
+                # A window that has heard all of the earlier stretch, and more, knows better.
+                earlier[number] = stretch if earlier[number].start >= offset else joined
                 reaching.remove(number)
                 break
         else:
@@ -103,15 +112,16 @@ class _WindowSearch:
             return
         self.counts |= Counter(count_shingles(candidates))
         frames = max(len(self._aligner), 100)
-        leading = most_voted(candidates, x_thresh=self._x_thresh, limit=SCREENED_PER_FRAME * frames)
+        if len(candidates) > (limit := SCREENED_PER_FRAME * frames):
+            candidates = most_voted(candidates, x_thresh=self._x_thresh, limit=limit)
         tries = TRIES_PER_FRAME * frames
-        for track, line in self._screened(leading):
+        for track, line in self._screened(candidates):
             if self._is_new(track, line) and self.follow(track, line) < CONVINCING:
                 tries -= 1
                 if tries < 0:
                     break
 
-    def scrutinised(self, track: int) -> list[Stretch]:
+    def scrutinised(self, track: int, bands: Floats, hub_penalty: float) -> list[Stretch]:
         """The track's stretches, with a closer look at those that may decide a verdict."""
         aligner, signs, found = self._aligner, self._load_signs(track), self.found[track]
         best = max(found, key=lambda stretch: stretch.gain)
@@ -129,10 +139,11 @@ class _WindowSearch:
             if stretch.gain < RIVAL_SHARE * max(other.gain for other in rivals):
                 continue
             trust = scrutiny.trust(aligner, signs, stretch)
-            looked = Scrutiny(trust, pooled if stretch is best else 0)
+            looked = Scrutiny(trust, pooled if stretch is best else 0, hub_penalty)
             if trust * max(stretch.strength, looked.pooled_strength) >= CONVINCING:
                 rigid, free = scrutiny.timing_gains(aligner, signs, stretch)
-                looked = replace(looked, rigid_gain=rigid, free_gain=free)
+                beneath = scrutiny.continuity(bands, stretch.trimmed())
+                looked = replace(looked, rigid_gain=rigid, free_gain=free, continuity=beneath)
             kept.append(replace(stretch, scrutiny=looked))
         return kept
 
@@ -179,9 +190,9 @@ class _WindowSearch:
             signs = self._load_signs(track)
             scores[own] = kernels.screen(query, signs, views[own], *frames, candidates.tempo[own])
         best = candidates[np.argsort(-scores, kind="stable")[: np.sum(scores >= SCREEN_FLOOR)]]
-        points = best.query_frame, best.track_frame.astype(np.float64), best.tempo, best.pitch
-        for track, *point in zip(best.track.tolist(), *(p.tolist() for p in points), strict=True):
-            yield track, Line(*point)
+        for n in range(len(best)):
+            meeting = int(best.query_frame[n]), float(best.track_frame[n])
+            yield int(best.track[n]), Line(*meeting, float(best.tempo[n]), float(best.pitch[n]))
 
     def _is_new(self, track: int, line: Line) -> bool:
         frame = line.query_frame

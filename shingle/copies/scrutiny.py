@@ -1,19 +1,27 @@
 """A closer look at a strong stretch: is it chance, another performance, or the same audio?"""
 
+from collections.abc import Iterable
 from math import exp, sqrt
 
 import numpy as np
 
-from shingle.copies import kernels
+from shingle.arrays import Floats
+from shingle.copies import features, kernels
 from shingle.copies.features import DETAIL_BANDS
 from shingle.copies.kernels import Words
 from shingle.copies.lines import Aligner, Line, sample
 from shingle.copies.stretches import NULL_DEVIATION, Stretch, strength
+from shingle.shingles import unit
+from shingle.streams import moving_mean
 
 ECHO_FLOOR = 4.0  # deviations
 MAX_ECHOES = 30
 TRUST_FRAMES = 160  # of a stretch, that are compared with the track around them
 NEARBY_FRAMES = 100
+HUB_NEIGHBOURS = 5
+USUAL_NTH_STRENGTH = 7.0
+CLEAR_STRENGTH = 15.0
+EDGE_FRAMES = 30
 TIMING_CONTEXT_FRAMES = 150
 SLIP_FRAMES = 12  # how far another performance's timing is followed from the line
 SLIP_COST = 0.15  # for a quarter of a frame
@@ -46,19 +54,61 @@ def trust(aligner: Aligner, track: Words, stretch: Stretch) -> float:
     """A factor on the strength, 1 for a typical chance match.
 
     Unrelated music agrees through held notes of like instruments. Such agreement is broad in time,
-    and frames off the line show it too. Shared audio agrees sharply, on the line alone.
+    lies mostly in the pitch classes, and shows off the line too. Shared audio agrees sharply, in
+    every detail, and on the line alone.
     """
     spare = max(len(stretch) - TRUST_FRAMES, 0) // 2
     part = stretch.cut(stretch.start + spare, stretch.stop - spare)
     steps = np.arange(-NEARBY_FRAMES, len(part) + NEARBY_FRAMES)
     theirs = sample(track, part.track_start + part.tempo * steps)
-    cosines = theirs @ aligner.frames(part.pitch)[part.start : part.stop].T
+    ours = aligner.frames(part.pitch)[part.start : part.stop]
+    cosines = theirs @ ours.T
     pairs = max(float(part.weights.sum() * np.vdot(theirs, theirs)), 1)
     squares = cosines * cosines
     peakiness = float(np.vdot(squares, squares)) / pairs * DETAIL_BANDS**2 / 3  # 1 if random
     early, level, late = kernels.diagonal_sums(cosines)[NEARBY_FRAMES - 1 : NEARBY_FRAMES + 2]
-    sharpness = float(np.clip(1 - (early + late) / 2 / max(level, 1e-9), 0, 0.8))
-    return float((2.35 / max(peakiness, 1.2)) ** 0.35 * exp(0.7 * (sharpness - 0.32)))
+    level = max(level, 1e-9)
+    sharpness = np.clip(1 - (early + late) / 2 / level, 0, 1)
+    pcp = np.vdot(
+        features.detail_pcp(ours), features.detail_pcp(theirs[NEARBY_FRAMES:-NEARBY_FRAMES])
+    )
+    pcp_share = np.clip(pcp / level, 0.1, 0.6)
+    # The weights come from a logistic fit of faint true matches against the strongest false ones.
+    return float(
+        (1.8 / max(peakiness, 1.2)) ** 0.3 * exp(0.55 * (sharpness - 0.5) - 0.6 * (pcp_share - 0.3))
+    )
+
+
+def hub_penalty(strengths: Iterable[float]) -> float:
+    """From the best strength of each track: how much nearer than usual the query is to them all.
+
+    This is n_dist normalisation on the query's side. A solo piano, say, nearly matches any other.
+    """
+    by_chance = sorted((value for value in strengths if value < CLEAR_STRENGTH), reverse=True)
+    nth = by_chance[HUB_NEIGHBOURS - 1] if len(by_chance) >= HUB_NEIGHBOURS else 0
+    return 1.7 * float(np.clip(nth - USUAL_NTH_STRENGTH, 0, 3))
+
+
+def continuity(bands: Floats, stretch: Stretch) -> float | None:
+    """Whether what sounds just outside the stretch also sounds inside; None without an outside.
+
+    Laying a sample over music takes nothing from any band, and leaves that music's peaks in place.
+    A cut does neither.
+    """
+    start, stop, values = stretch.start, stretch.stop, []
+    for outside, inside in (
+        (
+            bands[max(start - 2 - EDGE_FRAMES, 0) : max(start - 2, 0)],
+            bands[start + 2 :][:EDGE_FRAMES],
+        ),
+        (bands[stop + 2 :][:EDGE_FRAMES], bands[start : max(stop - 2, 0)][-EDGE_FRAMES:]),
+    ):
+        if len(inside) and outside.any(axis=1).sum() >= EDGE_FRAMES / 2:
+            means = np.column_stack([outside.mean(axis=0), inside.mean(axis=0)])
+            levels = np.log(means + np.float32(1e-4) * means.mean())
+            peaks = unit((levels - moving_mean(levels, 15)).T)
+            values.append(np.quantile(levels[:, 1] - levels[:, 0], 0.05) + 2 * peaks[0] @ peaks[1])
+    return float(np.mean(values)) if values else None
 
 
 def timing_gains(aligner: Aligner, track: Words, stretch: Stretch) -> tuple[float, float]:

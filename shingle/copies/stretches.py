@@ -14,6 +14,7 @@ NULL_DEVIATION = 0.1  # of the sum of n cosines of unrelated frames, over √n
 BURST_FRAMES = 45  # a shorter stretch is judged as if this long: one shared note proves little
 EDGE_SHARE = 0.3  # of a stretch's likeness, below which its first and last frames are dropped
 MIN_PIECE_FRAMES = 10
+BEYOND_DOUBT = 25.0  # trust scales the strength up to here; chance does not reach so far
 
 
 def strength(cosines: Doubles | Floats, weights: Doubles | Floats) -> float:
@@ -25,8 +26,10 @@ def strength(cosines: Doubles | Floats, weights: Doubles | Floats) -> float:
 class Scrutiny:
     """What a closer look at a strong stretch showed."""
 
-    trust: float = 0.8  # scales the strength; low where such music often agrees by chance
+    trust: float = 1  # scales the strength; low where such music often agrees by chance
     pooled_strength: float = 0  # together with other occurrences of the same audio
+    hub_penalty: float = 0  # where the query comes near many unrelated tracks
+    continuity: float | None = None  # high if other sound runs on beneath the edges
     rigid_gain: float = 0  # of the best path that keeps the tempo exactly, cuts aside
     free_gain: float = 0  # of the best path whose timing may wander
 
@@ -56,7 +59,9 @@ class Stretch:
 
     @property
     def score(self) -> float:
-        return self.scrutiny.trust * max(self.strength, self.scrutiny.pooled_strength)
+        looked = self.scrutiny
+        raw = max(self.strength, looked.pooled_strength)
+        return raw + (looked.trust - 1) * min(raw, BEYOND_DOUBT) - looked.hub_penalty
 
     @cached_property
     def gain(self) -> float:
@@ -129,6 +134,7 @@ def disjoint(stretches: Iterable[Stretch]) -> list[Stretch]:
             if stop - start >= min(len(stretch), MIN_PIECE_FRAMES):
                 piece = stretch.cut(int(start), int(stop))
                 if 2 * len(piece) < len(stretch):  # a scrap does not inherit the whole's proof
-                    piece = replace(piece, scrutiny=Scrutiny(stretch.scrutiny.trust))
+                    looked = stretch.scrutiny
+                    piece = replace(piece, scrutiny=Scrutiny(looked.trust, 0, looked.hub_penalty))
                 chosen.append(piece)
     return chosen

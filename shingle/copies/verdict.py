@@ -1,6 +1,6 @@
 """From a query's stretches to verdicts: copy, remix, another performance, or nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from math import exp, expm1
@@ -17,11 +17,10 @@ from shingle.units import FRAME_RATE_HZ
 
 # Unrelated queries reach a score s at a rate of exp((TAIL_SCORE − s) / TAIL_SCALE) for each second
 # of query and hour of catalogue. docs/method.md says how this was measured.
-TAIL_SCORE = 4.2
-TAIL_SCALE = 0.6
+TAIL_SCORE = 4.5
+TAIL_SCALE = 0.62
 MIN_CATALOGUE_HOURS = 10  # a smaller one is no safer: each of its tracks is searched harder
-MIN_QUERY_SECONDS = 10
-UNWARPED_SHARE = 0.03  # of chance matches, those that have neither tempo nor pitch changed
+UNWARPED_SHARE = 0.05  # of chance matches, those that have neither tempo nor pitch changed
 
 FAINT = 5.0  # the least strength of a piece that a proven one bears out
 BRIDGED_FRAMES = 60
@@ -29,7 +28,11 @@ RIGID_SHARE = 0.93
 RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
 RIVAL_RIGIDITY = 0.02
 CLEAN_LIKENESS = 0.52  # nothing else is heard; two performances on one piano stay below this
-SAMPLE_FRAMES = 130
+STOCK_LIKENESS = 0.13
+LOOP_FRAMES = 130
+SAMPLE_FRAMES = 300
+LAYERED_CONTINUITY = -0.4
+RECURRING_CONTINUITY = -1.3  # a passage that comes again needs less proof of being a sample
 COMPARED_FRAMES = 300
 SAME_AUDIO_COSINE = 0.07
 
@@ -42,11 +45,12 @@ class Exposure:
     catalogue_seconds: float
     catalogue_tracks: int
     false_alarm_rate: float
+    judged_seconds: float = 10  # a shorter query is judged as one of this length
 
     def chance(self, stretch: Stretch) -> float:
         """That unrelated music would give the query a stretch this good."""
         hours = max(self.catalogue_seconds / 3600, MIN_CATALOGUE_HOURS)
-        tries = hours * max(self.query_seconds, MIN_QUERY_SECONDS)
+        tries = hours * max(self.query_seconds, self.judged_seconds)
         if abs(stretch.tempo - 1) <= 0.007 and abs(stretch.pitch) <= 0.15:
             tries *= UNWARPED_SHARE
         return -expm1(-tries * exp((TAIL_SCORE - stretch.score) / TAIL_SCALE))
@@ -74,9 +78,8 @@ def _is_borne_out(piece: Stretch, proven: Stretch) -> bool:
     middle = piece.start + len(piece) / 2
     alike = abs(piece.tempo / proven.tempo - 1) < 0.02 and abs(piece.pitch - proven.pitch) < 0.3
     repeats = alike and proven.track_start < piece.at(middle) < proven.at(proven.stop)
-    return piece.strength > FAINT and (
-        repeats or proven.meets(middle, piece.at(middle), piece.pitch)
-    )
+    audible = piece.strength > FAINT and 3 * piece.likeness > proven.likeness
+    return audible and (repeats or proven.meets(middle, piece.at(middle), piece.pitch))
 
 
 class Judge:
@@ -100,14 +103,18 @@ class Judge:
     def finding(self, track: int, *, shingles: int) -> Finding:
         line = self._lines.get(track, [])
         best = max([self._best[track], *line], key=lambda stretch: stretch.score)
-        distance = 2 - 2 * best.likeness
+        # Of the likeness, the share that the hub penalty leaves standing.
+        kept = max(best.score, 0) / (best.score + best.scrutiny.hub_penalty)
+        kind = self._kind(track) if line else "unrelated"
         return Finding(
-            kind=self._kind(track) if line else "unrelated",
+            kind=kind,
             score=best.score,
-            segments=tuple(self._segment(stretch, track) for stretch in line),
+            segments=tuple(
+                self._segment(stretch, track) for stretch in line if kind != "unrelated"
+            ),
             shingles=shingles,
-            distance=distance,
-            reranked_distance=distance,
+            distance=2 - 2 * best.likeness,
+            reranked_distance=2 - 2 * best.likeness * kept,
             false_alarm_chance=min(map(self._exposure.chance, [best, *line])),
         )
 
@@ -115,27 +122,31 @@ class Judge:
         line, main = self._lines[track], self._main[track]
         if _wanders(main):
             return "cover"
-        layered = False
-        for other, rival in self._main.items() if main.likeness < CLEAN_LIKENESS else ():
-            if other == track or _wanders(rival):
-                continue
-            theirs = max(self._lines[other], key=lambda stretch: len(main.overlap(stretch)))
-            if 2 * len(main.overlap(theirs)) < len(main):
-                continue
+        kind: Kind = "remix" if _is_sampled(line) else "copy"
+        for other, theirs in self._rivals(track) if main.likeness < CLEAN_LIKENESS else ():
             if self._cosine(track, main, other, theirs) < SAME_AUDIO_COSINE:
-                layered = True
+                # Another source at the same time: a mashup, unless that one is barely there.
+                kind = "remix" if 2 * theirs.likeness > main.likeness else kind
             elif _is_outplayed(main, theirs):
                 return "cover"
-        return "remix" if layered or self._is_sampled(line, main) else "copy"
+            elif theirs.likeness > 2 * main.likeness:
+                # The query is that track, and this one is a part of it: a stem, or a stock loop.
+                if main.likeness < STOCK_LIKENESS:
+                    return "unrelated"
+                kind = "remix"
+        return kind
 
-    def _is_sampled(self, line: list[Stretch], main: Stretch) -> bool:
-        """Short pieces, either cut up and strung together, or heard inside something else."""
-        if median(map(len, line)) > SAMPLE_FRAMES or len(main) > 2 * SAMPLE_FRAMES:
-            return False
-        if sum(later.start - earlier.stop < 10 for earlier, later in pairwise(line)) >= 2:
-            return main.likeness >= CLEAN_LIKENESS or self._exposure.query_seconds > 15
-        outside_seconds = self._exposure.query_seconds - sum(map(len, line)) / FRAME_RATE_HZ
-        return outside_seconds > 10 and main.likeness < CLEAN_LIKENESS
+    def _rivals(self, track: int) -> Iterator[tuple[int, Stretch]]:
+        """The other tracks' stretches that share audio with half of this track's main one."""
+        main = self._main[track]
+        for other, line in self._lines.items():
+            theirs = max(line, key=lambda stretch: len(main.overlap(stretch)))
+            if (
+                other != track
+                and 2 * len(main.overlap(theirs)) >= len(main)
+                and not _wanders(theirs)
+            ):
+                yield other, theirs
 
     def _cosine(self, track: int, ours: Stretch, other: int, theirs: Stretch) -> float:
         """How alike two tracks are where the query follows both."""
@@ -158,6 +169,21 @@ class Judge:
         frames = np.array([start, stop, stretch.at(start), stretch.at(stop)])
         query_start, query_end, track_start, track_end = frames / FRAME_RATE_HZ
         return Segment(query_start, query_end, track_start, track_end, stretch.tempo, stretch.pitch)
+
+
+def _is_sampled(line: list[Stretch]) -> bool:
+    """Whether short pieces are strung together, or laid over something that runs on."""
+    lengths = [len(stretch) for stretch in line]
+    abutting = sum(later.start - earlier.stop < 10 for earlier, later in pairwise(line))
+    if abutting >= 2 and median(lengths) <= LOOP_FRAMES and 2 * max(lengths) < sum(lengths):
+        return True
+    beneath = [value for stretch in line if (value := stretch.scrutiny.continuity) is not None]
+    alone = min(stretch.likeness for stretch in line) >= CLEAN_LIKENESS
+    if alone or not beneath or median(lengths) > SAMPLE_FRAMES:
+        return False
+    first = line[0]
+    recurs = any(abs(other.track_start - first.track_start) < len(first) for other in line[1:])
+    return median(beneath) > (RECURRING_CONTINUITY if recurs else LAYERED_CONTINUITY)
 
 
 def _wanders(stretch: Stretch) -> bool:

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from io import RawIOBase
 from pathlib import Path
 from typing import Any
 
@@ -49,9 +50,7 @@ class Input:
     @property
     def options(self) -> dict[str, str]:
         return {
-            "format_whitelist": _FORMATS,
-            "codec_whitelist": _audio_decoders(),
-            "protocol_whitelist": "subfile,file",
+            **_restrictions(protocols="subfile,file"),
             "start": str(self.span.start),
             "end": str(self.span.end),
             **self.demuxer_options,
@@ -80,6 +79,16 @@ class Input:
             "dec_threads": "1",
         }
         return b":".join(name.encode() + b"=" + _quote(value) for name, value in values.items())
+
+
+def open_stream(feed: RawIOBase) -> InputContainer:
+    """Open bytes that are still arriving, after reading as few of them as will do."""
+    # A recorder cannot know the length that it writes into a WAV header.
+    options = {"probesize": "16384", "analyzeduration": "500000", "ignore_length": "1"}
+    container: InputContainer = av.open(
+        feed, "r", container_options=_restrictions(protocols="none") | options, **_LENIENT_TAGS
+    )
+    return container
 
 
 def sound_track(container: InputContainer) -> av.AudioStream:
@@ -115,6 +124,14 @@ def stated_length_s(container: InputContainer, stream: av.AudioStream) -> float:
     if name == "matroska" and len(container.streams) == 1:
         return (container.duration or 0) / av.time_base
     return 0.0
+
+
+def _restrictions(*, protocols: str) -> dict[str, str]:
+    return {
+        "format_whitelist": _FORMATS,
+        "codec_whitelist": _audio_decoders(),
+        "protocol_whitelist": protocols,
+    }
 
 
 @cache

@@ -76,7 +76,7 @@ def _read_quickly(
 def _read_carefully(source: Input, rate_hz: int, report: Report) -> Iterator[Floats]:
     with source.open() as container:
         stream = sound_track(container)
-        frames = _frames(container, stream, report)
+        frames = decoded_frames(container, stream, report)
         timed = with_holes(frames, start_s(container), stated_length_s(container, stream))
         resampler = Resampler(rate_hz)
         try:
@@ -92,7 +92,7 @@ def _read_carefully(source: Input, rate_hz: int, report: Report) -> Iterator[Flo
             raise AudioError("the audio is in a format that cannot be converted") from error
 
 
-def _frames(
+def decoded_frames(
     container: InputContainer, stream: av.AudioStream, report: Report
 ) -> Iterator[av.AudioFrame]:
     stream.codec_context.thread_count = 1

@@ -16,6 +16,7 @@ from shingle.streams import Window, Windower
 # Frames of context before a window's core, of the core, and of context after it.
 AUDIO_WINDOW = 60, 600, 60
 COVER_WINDOW = 600, 4200, 0
+FAINT_DISTANCE = 1.76
 
 
 class Search(Protocol):
@@ -78,11 +79,11 @@ def _strongest(covers: dict[int, Finding], audio: dict[int, Finding]) -> dict[in
     """Shared audio outranks a cover. Near misses come from one search, so that they compare."""
     merged = dict(covers)
     for track, finding in audio.items():
-        is_known = track in covers and covers[track].kind == "cover"
-        if (
-            not covers
-            or finding.kind in ("copy", "remix")
-            or (finding.kind == "cover" and not is_known)
-        ):
+        if track in covers and covers[track].kind == "cover":
+            # A band that plays to a click agrees faintly, and in strict time, with the original.
+            outranks = finding.kind in ("copy", "remix") and finding.distance < FAINT_DISTANCE
+        else:
+            outranks = finding.kind != "unrelated" or not covers
+        if outranks:
             merged[track] = finding
     return merged

@@ -202,7 +202,9 @@ def test_another_take_on_the_same_instruments_is_a_cover(tmp_path):
 @pytest.mark.parametrize("search", ["lsh", "exact"])
 def test_a_cover_excerpt_is_found_in_another_key(catalogue, search):
     piece = compose(5)  # low-tide
-    cover = perform(piece, RATE, take=1, band=other_band(piece.band), tempo=1.2, semitones=-4)
+    cover = perform(
+        piece, RATE, take=1, band=other_band(piece.band), rubato=0.03, tempo=1.2, semitones=-4
+    )
     (match,) = ask(catalogue, cover[: 30 * RATE], search=search)
     assert verdicts([match]) == [("low-tide", "cover")]
     assert match.segments[0].pitch == pytest.approx(-4, abs=0.3)

@@ -67,7 +67,7 @@ class Database:
         """Name this catalogue in the store's errors."""
         try:
             yield
-        except (StoreError, CatalogueError) as error:
-            if getattr(error, "folder", None):
-                raise
+        except StoreError as error:
             raise CatalogueError(str(error), self.folder) from error
+        except CatalogueError as error:
+            raise CatalogueError(error.cause, error.folder or self.folder) from error

@@ -35,9 +35,10 @@ _DRAFT = re.compile(r"draft-[0-9a-f]{32}")
 class Transaction:
     """A consistent view of every table; in a write, all of it lands or none."""
 
-    def __init__(self, handle: Any, tables: dict[str, Any], generation: int) -> None:
+    def __init__(self, handle: Any, environment: Environment, generation: int) -> None:
         self._handle = handle
-        self._tables = tables
+        self._environment = environment  # stays registered for as long as its handle lives
+        self._tables = environment.tables
         self._generation = generation
 
     @property
@@ -95,7 +96,7 @@ class Store:
     def read(self) -> Iterator[Transaction]:
         generation, environment = self._newest()
         with environment.read() as handle:
-            yield Transaction(handle, environment.tables, generation)
+            yield Transaction(handle, environment, generation)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
@@ -104,7 +105,7 @@ class Store:
             generation, environment = self._newest()
             with environment.write() as handle:
                 if generation == _newest_generation(self.folder):  # or the wait was for its end
-                    yield Transaction(handle, environment.tables, generation)
+                    yield Transaction(handle, environment, generation)
                     return
 
     @property

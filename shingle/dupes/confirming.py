@@ -3,7 +3,7 @@
 One track's sign frames stand in for a query's detail frames.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -12,7 +12,7 @@ import numpy as np
 from shingle.arrays import Flags, Floats
 from shingle.copies import kernels, scrutiny
 from shingle.copies.kernels import Words
-from shingle.copies.lines import Aligner, Grid, Line
+from shingle.copies.lines import MAX_LOSS, MIN_GAIN, Aligner, Grid, Line
 from shingle.copies.stretches import Scrutiny, Stretch
 from shingle.copies.verdict import Judge, timeline
 from shingle.dupes.proposing import spread
@@ -26,7 +26,10 @@ VOTERS = 24  # shingles of a window, each of which votes for the offsets of its 
 PARTNERS = 3
 OFFSETS = 3  # tried in each window
 GRID = Grid(WINDOW_FRAMES, np.zeros(1), np.linspace(-4, 4, 33))  # duplicates keep their tempo
-MIN_LIKENESS = 0.2  # a duplicate whose frames fall halfway between the original's reaches 0.35
+# Of a wandering path's gain, the share that a rigid one keeps. Over whole tracks, duplicates were
+# measured at 0.92 or more, and two pianists playing one piece at 0.82 or less.
+RIGID_SHARE = 0.87
+FRAME_COST = 0.15  # half the likeness of a duplicate whose frames fall between the original's
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,11 @@ def overlap(
     ours, theirs = snapshot.signs(track), snapshot.signs(other)
     stretches = list(_stretches(ours, theirs, *shingles))
     exposure = snapshot.exposure(len(ours) / FRAME_RATE_HZ)
-    if not (line := timeline(stretches, exposure)):
+    line = timeline(stretches, exposure)
+    rigid_gain = sum(stretch.scrutiny.rigid_gain for stretch in line)
+    if rigid_gain <= RIGID_SHARE * sum(stretch.scrutiny.free_gain for stretch in line):
         return None
     finding = Judge({other: stretches}, snapshot.signs, exposure).finding(other, shingles=0)
-    if finding.kind not in ("copy", "remix"):
-        return None
     cosines = sum(float(stretch.cosines.sum()) for stretch in line)
     likeness = min(cosines / sum(float(stretch.weights.sum()) for stretch in line), 1)
     coverages = (
@@ -83,7 +86,7 @@ def _stretches(
         aligner = _StoredAligner(ours[start:stop])
         first, last = our_shingles["position"].searchsorted([start, stop])
         voters = spread(our_shingles[first:last], VOTERS)
-        found = []
+        found: list[Stretch] = []
         middle = len(aligner) // 2
         for pivot, offset in [
             *((middle, c) for c in carried),
@@ -91,13 +94,21 @@ def _stretches(
         ]:
             rough = Line(pivot, start + pivot + offset, 1.0, 0.0)
             line, _, _ = aligner.refine(theirs, rough, GRID)
-            found += [s for s in aligner.stretches(theirs, line) if s.likeness >= MIN_LIKENESS]
+            found += _clear_parts(aligner.stretches(theirs, line))
         for stretch in found:
             rigid, free = scrutiny.timing_gains(aligner, theirs, stretch)
             looked = Scrutiny(rigid_gain=rigid, free_gain=free)
             yield replace(stretch, start=start + stretch.start, scrutiny=looked)
         if best := max(found, key=lambda stretch: stretch.gain, default=None):
             carried = [best.track_start - best.start - start]
+
+
+def _clear_parts(stretches: Iterable[Stretch]) -> Iterator[Stretch]:
+    """The aligner also keeps what is faintly alike, as another bar on the same beat is."""
+    for stretch in stretches:
+        gains = (stretch.cosines - FRAME_COST * stretch.weights).astype(np.float64)
+        for start, stop in kernels.runs(gains, MIN_GAIN, MAX_LOSS):
+            yield stretch.cut(stretch.start + start, stretch.start + stop)
 
 
 def _votes(voters: Postings, shingles: Postings, start: int) -> list[tuple[int, float]]:

@@ -81,8 +81,8 @@ def _confirmed(
     track, other = map(snapshot.records.track, ids)
     if not shared or not (relation := _relation(shared, track, other)):
         return None
-    evidence = shared.likeness, shared.score, shared.segments
-    return Duplicate(track.path, other.path, relation, *shared.coverages, *evidence, proposer)
+    evidence = *shared.coverages, shared.likeness, shared.score, shared.segments
+    return Duplicate(track.path, other.path, relation, *evidence, proposer)
 
 
 def _relation(shared: Overlap, track: Track, other: Track) -> Relation | None:

@@ -1,0 +1,47 @@
+import shutil
+import sys
+from typing import NamedTuple
+
+import pytest
+
+from shingle import Catalogue, cli
+from tools.trials.material import write_tracks
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def shingle(monkeypatch, capfdbinary):
+    """The real command line, less the time that a new interpreter takes."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["shingle", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        streams = (text.decode(errors="surrogateescape") for text in capfdbinary.readouterr())
+        return Run(ended.value.code, *streams)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def songs(tmp_path_factory):
+    """Five files, which no test may change."""
+    return write_tracks(tmp_path_factory.mktemp("songs") / "all", range(100, 105), seconds=12)
+
+
+@pytest.fixture(scope="session")
+def indexed_songs(songs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("indexed") / "catalogue"
+    assert Catalogue(folder, create=True).index(*songs[:3], jobs=1).added == 3
+    return folder
+
+
+@pytest.fixture
+def folder(indexed_songs, tmp_path):
+    """The test's own catalogue of the first three songs."""
+    return shutil.copytree(indexed_songs, tmp_path / "catalogue")

@@ -1,0 +1,74 @@
+"""Each trial prints what it counted, or raises at the first thing that goes wrong."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import typer
+
+from shingle import Catalogue
+from shingle.decoding import read_list
+from shingle.workers import ONE_THREAD
+from tools.trials import crowd, damage, full_disk, kills, planting
+
+app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
+
+
+@app.command("kills")
+def run_kills(count: int = 200, seed: int = 0) -> None:
+    """kill -9 at random moments of index, remove, merge and compact."""
+    with _scratch() as root:
+        _show(kills.run(root, kills=count, seed=seed))
+
+
+@app.command("crowd")
+def run_crowd(seconds: float = 300, pause_s: float = 0.3) -> None:
+    """Four readers and two writers at once."""
+    with _scratch() as root:
+        _show(crowd.run(root, seconds=seconds, pause_s=pause_s))
+
+
+@app.command("damage")
+def run_damage(copies: int = 1000, seed: int = 0) -> None:
+    """Index damaged copies of the fixtures, under caps on memory and time."""
+    with _scratch() as root:
+        _show(damage.run(root, copies=copies, seed=seed))
+
+
+@app.command("full-disk")
+def run_full_disk(small: Path) -> None:
+    """Fill SMALL, an empty file system of about 4 MB, and try every write on it."""
+    if not small.is_mount() or any(small.iterdir()):
+        raise typer.BadParameter("it will be filled, so it must be an empty file system")
+    with _scratch() as root:
+        _show(full_disk.run(root, small))
+
+
+@app.command("dupes")
+def run_dupes(tracks: Path, packages: Path, count: int = 100, seed: int = 0) -> None:
+    """Plant duplicates of the listed TRACKS. Those in one subfolder of PACKAGES may be related."""
+    originals = read_list(tracks)
+    with _scratch() as root:
+        planting.plant(originals, root / "planted", count=count, seed=seed)
+        catalogue = Catalogue(root / "catalogue", create=True)
+        catalogue.index(*originals, root / "planted", jobs=1)
+        owners = {path: Path(path).relative_to(packages).parts[0] for path in originals}
+        _show(planting.score(catalogue, root / "planted", owners))
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="shingle-") as folder:
+        yield Path(folder)
+
+
+def _show(figures: object) -> None:
+    print(json.dumps(figures, indent=1, sort_keys=True))
+
+
+if __name__ == "__main__":
+    os.environ.update(ONE_THREAD)
+    app()

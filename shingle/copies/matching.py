@@ -195,11 +195,14 @@ class _WindowSearch:
             yield int(best.track[n]), Line(*meeting, float(best.tempo[n]), float(best.pitch[n]))
 
     def _is_new(self, track: int, line: Line) -> bool:
-        frame = line.query_frame
-        here = [s for s in self.found.get(track, ()) if s.start <= frame < s.stop]
-        known = any(
-            stretch.meets(frame, line.track_frame, line.pitch)
-            and (abs(stretch.tempo - line.tempo) < 0.06 or stretch.strength > 4 * CONVINCING)
-            for stretch in here
-        )
-        return not known and len(here) < RIVALS
+        """Whether a line is not known yet, and there is room for it among its rivals."""
+        frame, rivals = line.query_frame, 0
+        for stretch in self.found.get(track, ()):
+            # A faint stretch at another tempo may be a poor fit that crosses the true line.
+            if stretch.start <= frame < stretch.stop and (
+                abs(stretch.tempo - line.tempo) < 0.06 or stretch.strength > 4 * CONVINCING
+            ):
+                if stretch.meets(frame, line.track_frame, line.pitch):
+                    return False
+                rivals += 1
+        return rivals < RIVALS

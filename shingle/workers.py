@@ -85,6 +85,8 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def call(self, function: Callable[[Item], Answer], item: Item) -> Answer:
+        if self._process and self._process.poll() is not None:  # no fault of this item's
+            self.stop()
         if self._process is None:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", "import shingle.workers as w; w.serve()"],

@@ -32,8 +32,10 @@ def test_the_plotted_evidence_tells_a_true_claim_from_a_false_one(shelf, answers
     result = answers[suspect]
     other = next(track.path for track in shelf.tracks() if "low-tide" in track.path)
     false = replace(result, matches=(replace(result.matches[0], track=other),))
-    assert near_share(matches_page([result], shelf)) > 0.9
-    assert near_share(matches_page([false], shelf)) < 0.5
+    borne_out, doubted = (matches_page([claim], shelf) for claim in (result, false))
+    assert near_share(borne_out) > 0.9
+    assert near_share(doubted) < 0.5
+    assert ["does not bear the match out" in page for page in (borne_out, doubted)] == [False, True]
 
 
 def test_audio_that_changed_or_went_is_not_played(tmp_path, answers):

@@ -1,6 +1,9 @@
 import asyncio
+import operator
 import os
+import signal
 import time
+from contextlib import closing
 
 import pytest
 
@@ -19,8 +22,16 @@ def test_a_worker_that_dies_or_overruns_is_replaced(work, argument, seconds, err
             await pool.run(work, argument, seconds)
         return await pool.run(str, 7, 30)
 
-    pool = Pool(jobs=1, queue=0)
-    try:
+    with closing(Pool(jobs=1, queue=0)) as pool:
         assert asyncio.run(fail_then_ask(pool)) == "7"
-    finally:
-        pool.close()
+
+
+def test_a_worker_that_died_while_idle_costs_no_request():
+    async def end_then_ask(pool):
+        pid = int(await pool.run(operator.call, os.getpid, 30))
+        os.kill(pid, signal.SIGKILL)
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+        return await pool.run(str, 7, 30)
+
+    with closing(Pool(jobs=1, queue=0)) as pool:
+        assert asyncio.run(end_then_ask(pool)) == "7"

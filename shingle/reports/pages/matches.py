@@ -56,7 +56,7 @@ def matches_page(
     sections = {
         number: _section(every[number], locations or {})
         for number in sorted(ranked[:MAX_SECTIONS])
-        if len(every) == 1 or every[number].matches
+        if len(every) == 1 or not every[number].error
     }
     info = None if catalogue is None else catalogue.info()
     settings = info.settings if info else Settings()
@@ -106,8 +106,8 @@ def _list_matches(sections: list[Section], catalogue: "Catalogue | None") -> lis
 def _track_files(paths: set[str], catalogue: "Catalogue | None") -> dict[str, File]:
     if catalogue is None:
         return {path: File([path]) for path in paths}
-    known = {path: track for track in catalogue.tracks() for path in track.paths}
-    return {path: File.of(known[path]) if path in known else File([]) for path in paths}
+    tracks = {path: catalogue.track(path) for path in paths}
+    return {path: File.of(track) if track else File([]) for path, track in tracks.items()}
 
 
 def _lane(match: Match, result: Result) -> list[tuple[int, int]]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -180,8 +179,8 @@ class Records:
             self.inherit_labels(track, self.track(known[0]))
             self.unlink(path)
         self.transaction.put("paths", _path_key(path), _PATH_RECORD.pack(track, *stamp))
-        record = self.track(track)
-        if path not in record.paths:
+        if not known or known[0] != track:
+            record = self.track(track)
             self._put_track(track, replace(record, paths=(*record.paths, path)))
 
     def unlink(self, path: str) -> None:
@@ -189,8 +188,8 @@ class Records:
         if not (known := self.at_path(path)):
             return
         track, record = known[0], self.track(known[0])
-        self.transaction.delete("paths", _path_key(path))
-        if others := tuple(other for other in record.paths if other != path):
+        self.transaction.delete("paths", key := _path_key(path))
+        if others := tuple(other for other in record.paths if _path_key(other) != key):
             self._put_track(track, replace(record, paths=others))
             return
         for table in ("tracks", *FEATURES):
@@ -233,8 +232,8 @@ def _key(track: int) -> bytes:
 
 
 def _path_key(path: str) -> bytes:
-    """A path may be longer than LMDB lets a key be."""
-    return hashlib.sha256(os.fsencode(path)).digest()
+    """A path may be longer than LMDB lets a key be. The key is the same in an ASCII locale."""
+    return hashlib.sha256(path.encode(errors="surrogateescape")).digest()
 
 
 def _parse_track(stored: bytes) -> Track:

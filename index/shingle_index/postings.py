@@ -22,7 +22,7 @@ from shingle_index.store import Row, Store, Transaction
 
 TABLES = ("nodes", "leaves", "removed")
 LEAF_POSTINGS = (8192 - 16) // POSTING.itemsize  # LMDB puts a 16-byte header before a large value
-NODE_POSTINGS = 128 * LEAF_POSTINGS
+NODE_POSTINGS = 64 * LEAF_POSTINGS  # LMDB keeps a few nodes' worth of freed pages in the file
 BRANCH_BITS = 3
 NODE_KEY = struct.Struct(">BBI")
 LEAF_KEY = np.dtype([("node", f"V{NODE_KEY.size}"), ("leaf", ">u4")])

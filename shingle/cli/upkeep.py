@@ -21,7 +21,7 @@ from shingle.cli.common import (
     say,
 )
 from shingle.reports.words import counted, plain, title
-from shingle.results import IndexSummary
+from shingle.results import IndexSummary, Track
 from shingle.settings import PRESETS, Preset
 from shingle.units import clock
 
@@ -65,9 +65,7 @@ def list_tracks(catalogue: Folder = DEFAULT_CATALOGUE, output_format: Listing = 
             print(json.dumps({"track": track.path} | asdict(track)))
         return
     rows = [
-        [clock(track.seconds), f"{path}  ({name})" if (name := title(track.tags)) else path]
-        for track in tracks
-        for path in track.paths
+        [clock(track.seconds), _described(path, track)] for track in tracks for path in track.paths
     ]
     print_table(["Length", "Track"], rows)
 
@@ -93,6 +91,11 @@ def info(catalogue: Folder = DEFAULT_CATALOGUE, output_format: Listing = "table"
         lines[name.upper()] = f"x_thresh {gate.x_thresh:.3f}, from {rate}"
     for label, value in lines.items():
         print(f"{label:<10} {value}")
+
+
+def _described(path: str, track: Track) -> str:
+    notes = ", ".join(filter(None, [title(track.tags), track.id and f"id {track.id}"]))
+    return f"{path}  ({notes})" if notes else path
 
 
 def _summarised(summary: IndexSummary) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BufferedReader
@@ -59,13 +60,13 @@ def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Found:
 
 
 def read_list(file: str | os.PathLike[str]) -> list[str]:
-    """Read one path from each line that is not blank."""
+    """Read one path from each line that is not blank, less any spaces at its end."""
     try:
-        text = Path(file).read_text(encoding="utf-8-sig", errors="surrogateescape")
+        text = os.fsdecode(Path(file).read_bytes().removeprefix(BOM_UTF8))
     except OSError as error:
         raise ShingleError(f"cannot read the list {file}: {error.strerror}") from error
     # splitlines would also split at characters that a name may hold.
-    return [line for line in text.split("\n") if line.strip()]
+    return [line.rstrip(" \t") for line in re.split("[\r\n]", text) if line.strip()]
 
 
 @contextmanager

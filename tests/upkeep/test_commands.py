@@ -58,6 +58,7 @@ def test_labels_reach_matches(shingle, songs, folder, tmp_path):
     run = shingle("query", "-c", folder, "--mode", "copy", "--format", "jsonl", songs[0])
     (match,) = json.loads(run.out)["matches"]
     assert (match["id"], match["metadata"]) == ("A-1", {"owner": "Ada, Ltd", "x": "a=b"})
+    assert f"{songs[0]}  (id A-1)" in shingle("list", "-c", folder).out
 
 
 @pytest.mark.parametrize(

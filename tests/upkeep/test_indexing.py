@@ -5,12 +5,16 @@ import os
 import shutil
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
 import soundfile
 
 from shingle import Catalogue, Label, indexing
+from shingle.analysis import analyse
+from shingle.covers import collecting
+from shingle.database import Database
 from tests.encoding import write_audio, write_silent_video
 from tests.upkeep.helpers import audio_of, paths_in, sources_of
 
@@ -102,7 +106,7 @@ def test_odd_names_and_symlink_loops(shingle, songs, folder, tmp_path, monkeypat
 @pytest.mark.usefixtures("no_analysis")
 def test_a_list_from_windows(shingle, songs, folder, tmp_path):
     listing = tmp_path / "list.txt"
-    listing.write_bytes(f"\ufeff{songs[0]}\r\n\r\n{songs[1]}\r\n  \r\n".encode())
+    listing.write_bytes(f"\ufeff{songs[0]}\r\n\r\n{songs[1]} \r\n  \r\n".encode())
     run = shingle("index", "-c", folder, "--from-list", listing)
     assert run.status == 0
     assert "2 unchanged" in run.err
@@ -143,6 +147,31 @@ def test_a_catalogue_inside_the_indexed_folder_keeps_its_lock(folder):
     probe = "import fcntl, sys; fcntl.lockf(open(sys.argv[1], 'a'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
     done = subprocess.run([sys.executable, "-c", probe, folder / "lock.mdb"], capture_output=True)
     assert b"BlockingIOError" in done.stderr
+
+
+def test_memory_grows_only_by_what_is_stored(songs, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(collecting, "PIECE_PROFILES", 100)  # the longest window, now a minute
+    clip, peak_bytes = audio_of(songs[3]), {}
+    for minutes in (3, 8):
+        file = tmp_path / f"{minutes}.wav"
+        soundfile.write(file, np.resize(clip.data, minutes * 60 * clip.rate_hz), clip.rate_hz)
+        database = Database(folder)
+        tracemalloc.start()
+        analyse(file, database.settings, database.hashers)
+        peak_bytes[minutes] = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peak_bytes[8] - peak_bytes[3] < 1_500_000  # the added samples take 13 MB
+
+
+def test_an_ascii_locale_finds_the_same_paths(run_shingle, songs, folder, tmp_path):
+    twin, listing = shutil.copy(songs[0], tmp_path / "café.wav"), tmp_path / "list.txt"
+    listing.write_text(f"{twin}\n", encoding="utf-8")
+    Catalogue(folder).index(twin)
+    os.utime(twin, (1, 1))
+    locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = run_shingle("index", "-c", folder, "--from-list", listing, env=locale)
+    assert "1 unchanged" in done.stderr
+    assert Catalogue(folder).verify() == []
 
 
 def test_wrong_usage_exits_with_2(shingle, folder):

@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from io import StringIO
 from pathlib import Path
 from typing import Annotated
 
@@ -126,20 +127,21 @@ def _refuse(unmatched: Sequence[str]) -> None:
 
 def _read_labels(file: Path) -> list[Label]:
     """An empty cell changes nothing."""
-    labels = []
     try:
-        with file.open(encoding="utf-8-sig", newline="") as stream:
-            rows = csv.reader(stream, skipinitialspace=True, strict=True)
-            filled = (row for row in rows if any(map(str.strip, row)))
-            names = [name.strip() for name in next(filled, [])]
-            names = [name.lower() if name.lower() in ("path", "id") else name for name in names]
-            if "path" not in names:
-                raise csv.Error("the first row must name a column 'path', with commas between")
-            for row in filled:
-                if any(row[len(names) :]):
-                    raise csv.Error(f"line {rows.line_num} has more cells than the first row")
-                cells = {name: cell for name, cell in zip(names, row, strict=False) if cell}
-                labels.append(Label(cells.pop("path", ""), cells.pop("id", None), cells))
+        text = file.read_text(encoding="utf-8-sig")
+        for delimiter in ",;\t":  # spreadsheets choose by their language
+            rows = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            filled = (cells for row in rows if any(cells := [cell.strip() for cell in row]))
+            names = [n.lower() if n.lower() in ("path", "id") else n for n in next(filled, [])]
+            if "path" in names:
+                return [_label(names, cells, rows.line_num) for cells in filled]
+        raise csv.Error("the first row must name a column 'path'")
     except (csv.Error, UnicodeDecodeError) as error:
         raise shingle.ShingleError(f"cannot read {file} as CSV in UTF-8: {error}") from error
-    return labels
+
+
+def _label(names: list[str], cells: list[str], line: int) -> Label:
+    if any(cells[len(names) :]):
+        raise csv.Error(f"line {line} has more cells than the first row")
+    named = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+    return Label(named.pop("path", ""), named.pop("id", None), named)

@@ -62,13 +62,20 @@ def test_labels_reach_matches(shingle, songs, folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("path;id\nx;1\n", "a column 'path'"), ("path,id\nx,1,2\n", "line 2")]
+    ("text", "cause"), [("file,id\nx,1\n", "a column 'path'"), ("path,id\nx,1,2\n", "line 2")]
 )
 def test_a_malformed_table_of_labels_is_refused(shingle, folder, tmp_path, text, cause):
     (tmp_path / "labels.csv").write_text(text)
     run = shingle("label", "-c", folder, "--from-csv", tmp_path / "labels.csv")
     assert run.status == 1
     assert cause in run.err
+
+
+@pytest.mark.parametrize("delimiter", ";\t")
+def test_labels_from_other_spreadsheets(shingle, songs, folder, tmp_path, delimiter):
+    (tmp_path / "labels.csv").write_text(f"id{delimiter}path\n A,1 {delimiter}{songs[0]}\n")
+    assert shingle("label", "-c", folder, "--from-csv", tmp_path / "labels.csv").status == 0
+    assert Catalogue(folder).tracks()[0].id == "A,1"
 
 
 def test_merge_pools_tracks_and_labels(shingle, songs, folder, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 
 import lmdb
@@ -39,6 +40,24 @@ sys.addaudithook(sabotage)
 
 def test_kills_at_random_moments(tmp_path):
     assert kills.run(tmp_path, kills=8, seed=1, tracks=4).total() == 8
+
+
+@pytest.mark.parametrize("event", ["os.rename", "os.remove"])
+def test_a_kill_on_either_side_of_a_compaction_taking_effect(songs, folder, event):
+    """The moments are too brief for random kills to meet."""
+    hook = f"lambda name, _: name == {event!r} and os.kill(os.getpid(), 9)"
+    script = (
+        "import os, sys, shingle; catalogue = shingle.Catalogue(sys.argv[1]); "
+        f"sys.addaudithook({hook}); catalogue.compact()"
+    )
+    catalogue = Catalogue(folder)
+    assert subprocess.run([sys.executable, "-c", script, folder]).returncode == -signal.SIGKILL
+    assert (folder / "data.mdb").exists()
+    assert (folder / "generation-1").exists() == (event == "os.remove")
+    assert catalogue.remove(songs[0]).tracks == 1
+    catalogue.compact()
+    assert (paths_in(folder), catalogue.verify()) == (list(map(str, songs[1:3])), [])
+    assert len(list(folder.iterdir())) == 1
 
 
 def test_readers_and_writers_at_once(tmp_path):

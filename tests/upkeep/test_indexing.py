@@ -149,7 +149,7 @@ def test_a_catalogue_inside_the_indexed_folder_keeps_its_lock(folder):
     assert b"BlockingIOError" in done.stderr
 
 
-def test_memory_grows_only_by_what_is_stored(songs, folder, tmp_path, monkeypatch):
+def test_analysis_does_not_keep_the_samples(songs, folder, tmp_path, monkeypatch):
     monkeypatch.setattr(collecting, "PIECE_PROFILES", 100)  # the longest window, now a minute
     clip, peak_bytes = audio_of(songs[3]), {}
     for minutes in (3, 8):

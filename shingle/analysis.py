@@ -11,8 +11,7 @@ from shingle.arrays import Doubles, Floats
 from shingle.copies import features
 from shingle.copies.features import CONTEXT_FRAMES
 from shingle.copies.indexing import TrackIndexer, sounding_centres
-from shingle.covers.collecting import ProfileCollector
-from shingle.covers.shortlist import track_shingles
+from shingle.covers.collecting import ProfileCollector, piecewise_shingles
 from shingle.decoding import Recording, Source
 from shingle.errors import AudioError
 from shingle.records import PCP, Analysis
@@ -74,7 +73,9 @@ def analyse(source: Source, settings: Settings, hashers: list[Hasher]) -> Analys
         spaces, profiles = [[], []], profiles.cut(0, 0)
         warnings = [*warnings, "only silence, steady tones or noise: nothing will match it"]
     elif settings.aligned:
-        spaces[PCP] = [hashers[PCP].postings(*track_shingles(profiles, settings.covers))]
+        spaces[PCP] = [
+            hashers[PCP].postings(*part) for part in piecewise_shingles(profiles, settings.covers)
+        ]
     return Analysis(
         listening.seconds,
         {

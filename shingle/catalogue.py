@@ -20,13 +20,12 @@ from shingle.database import Database
 from shingle.decoding import Samples, Source, find_audio
 from shingle.errors import AudioError
 from shingle.indexing import Entry, Indexer, Progress
-from shingle.records import FORMAT, IN_MEMORY, LFCC, PCP, Records
+from shingle.records import FORMAT, IN_MEMORY, LFCC, PCP
 from shingle.results import (
     DuplicateGroup,
     Event,
     IndexSummary,
     Label,
-    Match,
     Neighbour,
     Removal,
     Result,
@@ -105,9 +104,7 @@ class Catalogue:
             for block in listening:
                 query.push(block.bands)
             query.finish()
-            matches = tuple(
-                _labelled(match, snapshot.records) for match in query.matches(listening.seconds)
-            )
+            matches = query.matches(listening.seconds)
         name = "samples" if isinstance(source, Samples) else os.fspath(source)
         return Result(name, listening.seconds, matches, tuple(listening.recording.warnings))
 
@@ -265,12 +262,6 @@ def compare(suspect: Source, original: Source, **choices: Unpack[Choices]) -> Re
             raise AudioError(f"{name}: {error}") from error
         result = catalogue.query(suspect, **choices)
         return replace(result, warnings=(*result.warnings, *(f"{name}: {w}" for w in warnings)))
-
-
-def _labelled(match: Match, records: Records) -> Match:
-    known = records.at_path(match.track)
-    track = records.track(known[0]) if known else None
-    return replace(match, id=track.id, metadata=track.metadata) if track else match
 
 
 def _attempt(catalogue: Catalogue, choices: Choices, name: str) -> Result:

@@ -72,6 +72,8 @@ class Query:
             coverage=round(min(covered / seconds, 1), 3),
             tags=record.tags,
             other_paths=record.paths[1:],
+            id=record.id,
+            metadata=record.metadata,
         )
 
 

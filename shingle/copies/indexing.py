@@ -8,13 +8,14 @@ from shingle.copies.features import CONTEXT_FRAMES
 from shingle.settings import Settings
 from shingle.shingles import norms, shingles, unit
 from shingle.streams import Window, Windower
-from shingle.units import MIN_FRAMES, SHINGLE_FRAMES
+from shingle.units import BANDS, MIN_FRAMES, SHINGLE_FRAMES
 from shingle_index.hashing import Hasher, Postings
 
 # Norms of LFCC shingles before they are scaled. Music's are 3 to 9; steady noise of any colour
 # gives 2.4 ± 0.15, and hum and test tones a tenth of that.
 STEADY_NORM = 0.7
 NOISE_NORM = 3.15
+NOISE_SWING = 1.35  # of loud frames over soft ones; drums can pass for noise in all but this
 
 
 class TrackIndexer:
@@ -23,7 +24,7 @@ class TrackIndexer:
     def __init__(self, settings: Settings, lfcc_hasher: Hasher, pcp_hasher: Hasher) -> None:
         self._settings, self._lfcc_hasher, self._pcp_hasher = settings, lfcc_hasher, pcp_hasher
         self._windower = Windower(before=CONTEXT_FRAMES, core=600, after=CONTEXT_FRAMES)
-        self._highest_norm = 0.0
+        self._highest_norm = self._widest_swing = 0.0
         self.signs: list[bytes] = []  # of every detail frame
         self.lfcc: list[Postings] = []
         self.pcp: list[Postings] = []  # as published; aligned covers have shingles of their own
@@ -31,7 +32,7 @@ class TrackIndexer:
     @property
     def is_featureless(self) -> bool:
         """Whether there was nothing but silence, tones or steady noise."""
-        return self._highest_norm <= NOISE_NORM
+        return self._highest_norm <= NOISE_NORM and self._widest_swing <= NOISE_SWING
 
     def push(self, bands: Floats) -> None:
         for window in self._windower.push(bands):
@@ -53,6 +54,10 @@ class TrackIndexer:
         lengths = norms(vectors)
         self._highest_norm = lengths.max(initial=self._highest_norm)
         vectors, centres = vectors[lengths > STEADY_NORM], centres[lengths > STEADY_NORM]
+        if len(centres):
+            levels = bands[:, BANDS // 2 :].sum(axis=1)
+            soft, loud = np.quantile(levels[centres], [0.1, 0.9])
+            self._widest_swing = max(self._widest_swing, loud / soft if soft else 0)
         self.lfcc.append(self._lfcc_hasher.postings(unit(vectors), window.offset + centres))
         if not settings.aligned:
             vectors = shingles(features.log_pcp(bands), centres)[:, 0]

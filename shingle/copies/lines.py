@@ -98,9 +98,10 @@ class Aligner:
         theirs = sample(track, line.at(np.arange(run.start, run.stop, dtype=np.float64)))
         cross = self._white[run.start : run.stop].T @ theirs
         steps = (line.pitch + PITCH_STEP * step for step in (0, -1, 1, -2, 2, -3, 3))
-        return replace(
-            line, pitch=max(steps, key=lambda pitch: features.transposed_fit(cross, pitch))
-        )
+        fits = {pitch: features.transposed_fit(cross, pitch) for pitch in steps}
+        if 0 in fits:  # interpolation smooths away noise, which flatters every other pitch
+            fits[0] *= 1.04
+        return replace(line, pitch=max(fits, key=fits.__getitem__))
 
     def stretches(self, track: Words, line: Line) -> Iterator[Stretch]:
         """Every run of the line that gains more than it costs."""

@@ -1,11 +1,15 @@
 """A track's profiles from its spectra, in memory that does not follow the track's length."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from shingle.arrays import Floats
+from shingle.arrays import Floats, Ints
 from shingle.covers.profiles import Profiles, pitch_classes
 from shingle.covers.settings import CoverSettings
+from shingle.covers.shortlist import track_shingles
 from shingle.streams import Window, Windower
+from shingle.units import SHINGLE_FRAMES
 
 PIECE_PROFILES = 1000
 
@@ -31,3 +35,16 @@ class ProfileCollector:
     def _add(self, window: Window) -> None:
         tuning = self._pieces[0].tuning_semitones if self._pieces else None
         self._pieces.append(Profiles.from_pitch_classes(window.frames, self._settings, tuning))
+
+
+def piecewise_shingles(
+    profiles: Profiles, settings: CoverSettings
+) -> Iterator[tuple[Floats, Ints]]:
+    """A track's shingles and their centres, half an hour at a time."""
+    step = settings.index_step_profiles
+    margin, length = step * SHINGLE_FRAMES, step * PIECE_PROFILES
+    for start in range(0, len(profiles), length):
+        first = max(start - margin, 0)
+        vectors, centres = track_shingles(profiles.cut(first, start + length + margin), settings)
+        own = (first + centres >= start) & (first + centres < start + length)
+        yield vectors[own], first + centres[own]

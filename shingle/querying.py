@@ -16,7 +16,7 @@ from shingle.streams import Window, Windower
 # Frames of context before a window's core, of the core, and of context after it.
 AUDIO_WINDOW = 60, 600, 60
 COVER_WINDOW = 600, 4200, 0
-FAINT_DISTANCE = 1.76
+CLEAR_DISTANCE, FAINT_DISTANCE = 1.4, 1.76
 
 
 class Search(Protocol):
@@ -65,11 +65,10 @@ class Query:
 
     def _named(self, track: int, finding: Finding, seconds: float) -> Match:
         record = self._snapshot.records.track(track)
-        covered = sum(segment.query_end - segment.query_start for segment in finding.segments)
         return Match(
             **vars(finding),
             track=record.path,
-            coverage=round(min(covered / seconds, 1), 3),
+            coverage=round(min(_covered_seconds(finding) / seconds, 1), 3),
             tags=record.tags,
             other_paths=record.paths[1:],
             id=record.id,
@@ -82,10 +81,24 @@ def _strongest(covers: dict[int, Finding], audio: dict[int, Finding]) -> dict[in
     merged = dict(covers)
     for track, finding in audio.items():
         if track in covers and covers[track].kind == "cover":
-            # A band that plays to a click agrees faintly, and in strict time, with the original.
-            outranks = finding.kind in ("copy", "remix") and finding.distance < FAINT_DISTANCE
+            outranks = finding.kind in ("copy", "remix") and _accounts_for(finding, covers[track])
         else:
             outranks = finding.kind != "unrelated" or not covers
         if outranks:
             merged[track] = finding
     return merged
+
+
+def _accounts_for(audio: Finding, cover: Finding) -> bool:
+    """Whether shared audio is the reason that the harmony agrees.
+
+    A band that plays to a click keeps strict time with the original, but agrees only faintly.
+    Another pianist agrees well, but keeps the same time for only a phrase of a longer passage.
+    """
+    if audio.distance < CLEAR_DISTANCE:
+        return True
+    return audio.distance < FAINT_DISTANCE and 2 * _covered_seconds(audio) > _covered_seconds(cover)
+
+
+def _covered_seconds(finding: Finding) -> float:
+    return sum(segment.query_end - segment.query_start for segment in finding.segments)

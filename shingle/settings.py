@@ -30,7 +30,7 @@ class Settings:
 
     # Search.
     false_positive_rate: float = 0.5  # per query shingle and unrelated track; sets x_thresh
-    plain_probes: float = 192  # buckets a table, for a query as it is
+    plain_probes: float = 320  # buckets a table, for a query as it is
     warped_probes: float = 24  # the same for each change of tempo and pitch; 0 tries none
     aligned: bool = True  # verdicts from alignment, not from plain counts
     false_alarm_rate: float = 1e-3  # per query, over the whole catalogue

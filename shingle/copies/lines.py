@@ -12,12 +12,13 @@ import numpy as np
 from shingle.arrays import Doubles, Floats
 from shingle.copies import features, kernels
 from shingle.copies.kernels import Words
-from shingle.copies.stretches import FRAME_COST, Stretch
+from shingle.copies.stretches import FRAME_COST, Stretch, strength
 from shingle.shingles import norms, unit
 
 WHITENING_FRAMES = 130
 STILL_NORM = 0.35  # detail frames shorter than this are a steady sound's flicker
 PITCH_STEP = 0.125
+FAINT_STRENGTH = 15.0
 MIN_GAIN = 1.0
 MAX_LOSS = 1.5  # about 4 s with nothing in common ends a stretch
 
@@ -45,6 +46,7 @@ class Grid:
 
 
 COARSE = Grid(40, np.linspace(-0.06, 0.06, 9), np.linspace(-2, 2, 9))
+SHIFT_ONLY = Grid(120, np.zeros(1), np.linspace(-1, 1, 9))
 FINER = (
     Grid(120, np.linspace(-0.021, 0.021, 15), np.linspace(-0.6, 0.6, 5)),
     Grid(720, np.linspace(-0.002, 0.002, 9), np.linspace(-0.25, 0.25, 3)),
@@ -102,6 +104,15 @@ class Aligner:
         if 0 in fits:  # interpolation smooths away noise, which flatters every other pitch
             fits[0] *= 1.04
         return replace(line, pitch=max(fits, key=fits.__getitem__))
+
+    def unwarped_if_as_good(self, track: Words, line: Line, run: range, cosines: Doubles) -> Line:
+        """A faint line's small warp is mostly fitted noise, and no warp at all is far likelier."""
+        fitted = strength(cosines, self.weights[run.start : run.stop])
+        if fitted > FAINT_STRENGTH or abs(line.tempo - 1) > 0.03 or abs(line.pitch) > 0.4:
+            return line
+        plain, run, cosines = self.refine(track, replace(line, tempo=1.0, pitch=0.0), SHIFT_ONLY)
+        as_good = strength(cosines, self.weights[run.start : run.stop]) > 0.9 * fitted
+        return plain if as_good else line
 
     def stretches(self, track: Words, line: Line) -> Iterator[Stretch]:
         """Every run of the line that gains more than it costs."""

@@ -55,7 +55,9 @@ class Matcher:
             search.align(self._finder.warped(bands, relief, window.core, wanted))
         self._counts.update(search.counts)
         bests = (max(stretch.strength for stretch in found) for found in search.found.values())
-        penalty = 0 if self._options.rerank == "none" else scrutiny.hub_penalty(bests)
+        penalty = (
+            0 if self._options.rerank == "none" else scrutiny.hub_penalty(bests, len(search.counts))
+        )
         for track in list(search.found):
             if found := search.scrutinised(track, bands, penalty):
                 shifted = [replace(part, start=part.start + window.offset) for part in found]
@@ -116,7 +118,7 @@ class _WindowSearch:
             candidates = most_voted(candidates, x_thresh=self._x_thresh, limit=limit)
         tries = TRIES_PER_FRAME * frames
         for track, line in self._screened(candidates):
-            if self._is_new(track, line) and self.follow(track, line) < CONVINCING:
+            if self._is_new(track, line) and self.follow(track, line) < scrutiny.CLEAR_STRENGTH:
                 tries -= 1
                 if tries < 0:
                     break
@@ -135,8 +137,9 @@ class _WindowSearch:
                     self.follow(track, line, floor=0)
         kept = []
         for stretch in found:
-            rivals = [other for other in found if 2 * len(stretch.overlap(other)) > len(stretch)]
-            if stretch.gain < RIVAL_SHARE * max(other.gain for other in rivals):
+            middle = (stretch.start + stretch.stop) // 2
+            rivals = (other.gain for other in found if other.start <= middle < other.stop)
+            if stretch.gain < RIVAL_SHARE * max(rivals):
                 continue
             trust = scrutiny.trust(aligner, signs, stretch)
             looked = Scrutiny(trust, pooled if stretch is best else 0, hub_penalty)
@@ -160,10 +163,13 @@ class _WindowSearch:
             line, run, _ = aligner.refine(signs, aligner.retune(signs, line, run), COARSE)
             if abs(line.tempo - before.tempo) < 0.02 and abs(line.pitch - before.pitch) < 0.3:
                 break
+        if not self._is_new(track, line):
+            return rough
         for grid in FINER:
-            line, run, _ = aligner.refine(signs, line, grid)
+            line, run, cosines = aligner.refine(signs, line, grid)
             if len(run) < grid.reach_frames:
                 break
+        line = aligner.unwarped_if_as_good(signs, line, run, cosines)
         kept = [part for part in aligner.stretches(signs, line) if part.strength >= KEPT_FLOOR]
         if kept:
             self.found[track] += kept

@@ -20,6 +20,8 @@ TRUST_FRAMES = 160  # of a stretch, that are compared with the track around them
 NEARBY_FRAMES = 100
 HUB_NEIGHBOURS = 5
 USUAL_NTH_STRENGTH = 7.0
+QUIET_NTH_STRENGTH = 6.3
+MIN_REFERENCES = 16
 CLEAR_STRENGTH = 15.0
 EDGE_FRAMES = 30
 TIMING_CONTEXT_FRAMES = 150
@@ -79,13 +81,16 @@ def trust(aligner: Aligner, track: Words, stretch: Stretch) -> float:
     )
 
 
-def hub_penalty(strengths: Iterable[float]) -> float:
+def hub_penalty(strengths: Iterable[float], tracks_tried: int) -> float:
     """From the best strength of each track: how much nearer than usual the query is to them all.
 
     This is n_dist normalisation on the query's side. A solo piano, say, nearly matches any other.
+    Music under noise comes near nothing by chance, and gets a bonus if enough tracks show that.
     """
     by_chance = sorted((value for value in strengths if value < CLEAR_STRENGTH), reverse=True)
     nth = by_chance[HUB_NEIGHBOURS - 1] if len(by_chance) >= HUB_NEIGHBOURS else 0
+    if nth < QUIET_NTH_STRENGTH and tracks_tried >= MIN_REFERENCES:
+        return max(nth - QUIET_NTH_STRENGTH, -1.0)
     return 1.7 * float(np.clip(nth - USUAL_NTH_STRENGTH, 0, 3))
 
 

@@ -49,7 +49,7 @@ class Stretch:
     def __len__(self) -> int:
         return len(self.cosines)
 
-    @property
+    @cached_property
     def stop(self) -> int:
         return self.start + len(self)
 

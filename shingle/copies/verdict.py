@@ -26,11 +26,13 @@ FAINT = 5.0  # the least strength of a piece that a proven one bears out
 BRIDGED_FRAMES = 60
 RIGID_SHARE = 0.93
 RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
+TEMPO_SPREAD = 1.03
 RIVAL_RIGIDITY = 0.02
 CLEAN_LIKENESS = 0.52  # nothing else is heard; two performances on one piano stay below this
 STOCK_LIKENESS = 0.13
 LOOP_FRAMES = 130
 SAMPLE_FRAMES = 300
+OUTSIDE_FRAMES = 70  # less than this may just be where noise drowns the track
 LAYERED_CONTINUITY = -0.4
 RECURRING_CONTINUITY = -1.3  # a passage that comes again needs less proof of being a sample
 COMPARED_FRAMES = 300
@@ -104,7 +106,7 @@ class Judge:
         line = self._lines.get(track, [])
         best = max([self._best[track], *line], key=lambda stretch: stretch.score)
         # Of the likeness, the share that the hub penalty leaves standing.
-        kept = max(best.score, 0) / (best.score + best.scrutiny.hub_penalty)
+        kept = max(best.score, 0) / max(best.score + best.scrutiny.hub_penalty, 1)
         kind = self._kind(track) if line else "unrelated"
         return Finding(
             kind=kind,
@@ -120,9 +122,10 @@ class Judge:
 
     def _kind(self, track: int) -> Kind:
         line, main = self._lines[track], self._main[track]
-        if _wanders(main):
+        if _wanders(line):
             return "cover"
-        kind: Kind = "remix" if _is_sampled(line) else "copy"
+        sampled = _is_sampled(line, self._exposure.query_seconds * FRAME_RATE_HZ)
+        kind: Kind = "remix" if sampled else "copy"
         for other, theirs in self._rivals(track) if main.likeness < CLEAN_LIKENESS else ():
             if self._cosine(track, main, other, theirs) < SAME_AUDIO_COSINE:
                 # Another source at the same time: a mashup, unless that one is barely there.
@@ -141,11 +144,7 @@ class Judge:
         main = self._main[track]
         for other, line in self._lines.items():
             theirs = max(line, key=lambda stretch: len(main.overlap(stretch)))
-            if (
-                other != track
-                and 2 * len(main.overlap(theirs)) >= len(main)
-                and not _wanders(theirs)
-            ):
+            if other != track and 2 * len(main.overlap(theirs)) >= len(main) and not _wanders(line):
                 yield other, theirs
 
     def _cosine(self, track: int, ours: Stretch, other: int, theirs: Stretch) -> float:
@@ -171,7 +170,7 @@ class Judge:
         return Segment(query_start, query_end, track_start, track_end, stretch.tempo, stretch.pitch)
 
 
-def _is_sampled(line: list[Stretch]) -> bool:
+def _is_sampled(line: list[Stretch], query_frames: float) -> bool:
     """Whether short pieces are strung together, or laid over something that runs on."""
     lengths = [len(stretch) for stretch in line]
     abutting = sum(later.start - earlier.stop < 10 for earlier, later in pairwise(line))
@@ -179,6 +178,7 @@ def _is_sampled(line: list[Stretch]) -> bool:
         return True
     beneath = [value for stretch in line if (value := stretch.scrutiny.continuity) is not None]
     alone = min(stretch.likeness for stretch in line) >= CLEAN_LIKENESS
+    alone |= query_frames - sum(lengths) < OUTSIDE_FRAMES
     if alone or not beneath or median(lengths) > SAMPLE_FRAMES:
         return False
     first = line[0]
@@ -186,11 +186,17 @@ def _is_sampled(line: list[Stretch]) -> bool:
     return median(beneath) > (RECURRING_CONTINUITY if recurs else LAYERED_CONTINUITY)
 
 
-def _wanders(stretch: Stretch) -> bool:
+def _wanders(line: list[Stretch]) -> bool:
     """Whether the timing is another performance's. Audio that is nearly identical never is."""
-    looked = stretch.scrutiny
-    loose = looked.rigid_gain + RIGID_SLACK < RIGID_SHARE * looked.free_gain
-    return loose and stretch.likeness < CLEAN_LIKENESS
+    main = max(line, key=lambda stretch: stretch.gain)
+    tempos = [stretch.tempo for stretch in line]
+    if max(tempos) > TEMPO_SPREAD * min(tempos):  # suspect in itself, so noise is no excuse
+        judged, slack = line, 0.0
+    else:
+        judged, slack = [main], RIGID_SLACK * np.clip(1 - main.scrutiny.hub_penalty / 4.5, 0, 1)
+    rigid = sum(stretch.scrutiny.rigid_gain for stretch in judged)
+    free = sum(stretch.scrutiny.free_gain for stretch in judged)
+    return bool(rigid + slack < RIGID_SHARE * free) and main.likeness < CLEAN_LIKENESS
 
 
 def _is_outplayed(ours: Stretch, theirs: Stretch) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from math import exp, expm1
 from statistics import median
@@ -25,6 +26,9 @@ UNWARPED_SHARE = 0.05  # of chance matches, those that have neither tempo nor pi
 FAINT = 5.0  # the least strength of a piece that a proven one bears out
 BRIDGED_FRAMES = 60
 RIGID_SHARE = 0.93
+STEADY_SHARE = 0.975
+LONG_GAIN = 60.0
+DOUBTFUL_SCORE = 16.0
 RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
 TEMPO_SPREAD = 1.03
 RIVAL_RIGIDITY = 0.02
@@ -124,6 +128,10 @@ class Judge:
         line, main = self._lines[track], self._main[track]
         if _wanders(line):
             return "cover"
+        if main.score < DOUBTFUL_SCORE and any(
+            map(partial(_is_played_in, main), self._lines.values())
+        ):
+            return "unrelated"
         sampled = _is_sampled(line, self._exposure.query_seconds * FRAME_RATE_HZ)
         kind: Kind = "remix" if sampled else "copy"
         for other, theirs in self._rivals(track) if main.likeness < CLEAN_LIKENESS else ():
@@ -196,7 +204,18 @@ def _wanders(line: list[Stretch]) -> bool:
         judged, slack = [main], RIGID_SLACK * np.clip(1 - main.scrutiny.hub_penalty / 4.5, 0, 1)
     rigid = sum(stretch.scrutiny.rigid_gain for stretch in judged)
     free = sum(stretch.scrutiny.free_gain for stretch in judged)
-    return bool(rigid + slack < RIGID_SHARE * free) and main.likeness < CLEAN_LIKENESS
+    # Over a long, clear stretch of held notes noise gains nothing, and a steady player little.
+    if free > LONG_GAIN and main.likeness > 0.25 and main.scrutiny.trust < 0.95:
+        share, slack = STEADY_SHARE, 0.0
+    else:
+        share = RIGID_SHARE
+    return bool(rigid + slack < share * free) and main.likeness < CLEAN_LIKENESS
+
+
+def _is_played_in(ours: Stretch, line: list[Stretch]) -> bool:
+    """Whether these very notes belong to another piece, of which the query is a performance."""
+    closer = (theirs for theirs in line if theirs.likeness > ours.likeness)
+    return any(2 * len(ours.overlap(theirs)) > len(ours) for theirs in closer) and _wanders(line)
 
 
 def _is_outplayed(ours: Stretch, theirs: Stretch) -> bool:

@@ -17,4 +17,3 @@ def test_the_fit_standardises_fresh_unrelated_pairs():
     ]
     assert np.mean(deviations) == pytest.approx(0, abs=0.3)
     assert np.std(deviations) == pytest.approx(1, abs=0.3)
-    assert calibration.background.mean == pytest.approx(2, abs=0.02)

@@ -81,7 +81,9 @@ def test_two_index_runs_at_once_double_nothing(songs, tmp_path):
 def test_ctrl_c_is_quiet_and_keeps_what_was_committed(songs, folder, tmp_path):
     for number in range(200):
         (tmp_path / f"{number}.wav").write_bytes(songs[3].read_bytes() + bytes(number))
-    script = f"import shingle.indexing as i; i.COMMIT_SECONDS = 0; {COMMAND[-1]}"
+    # A test run started in the background passes on a SIGINT that is ignored.
+    script = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); "
+    script += f"import shingle.indexing as i; i.COMMIT_SECONDS = 0; {COMMAND[-1]}"
     command = [*COMMAND[:-1], script, "index", "-c", folder, "--jobs", "1", tmp_path]
     catalogue = Catalogue(folder)
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:

@@ -48,7 +48,7 @@ def remove(
     _refuse(removal.unmatched)
 
 
-@commands.command(epilog="Example: shingle label song.flac --id T-1042 --set owner=Ada")
+@commands.command(epilog="Example: shingle label song.flac --id T-1042 --set owner=archive")
 def label(
     path: Annotated[str | None, Argument(metavar="[PATH]", help="An indexed file.")] = None,
     catalogue: Folder = DEFAULT_CATALOGUE,

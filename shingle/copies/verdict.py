@@ -31,6 +31,7 @@ LONG_GAIN = 60.0
 DOUBTFUL_SCORE = 16.0
 RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
 TEMPO_SPREAD = 1.03
+SLIP_FRAMES = 20
 RIVAL_RIGIDITY = 0.02
 CLEAN_LIKENESS = 0.52  # nothing else is heard; two performances on one piano stay below this
 STOCK_LIKENESS = 0.13
@@ -198,7 +199,9 @@ def _wanders(line: list[Stretch]) -> bool:
     """Whether the timing is another performance's. Audio that is nearly identical never is."""
     main = max(line, key=lambda stretch: stretch.gain)
     tempos = [stretch.tempo for stretch in line]
-    if max(tempos) > TEMPO_SPREAD * min(tempos):  # suspect in itself, so noise is no excuse
+    slips = sum(abs(a.at(b.start) - b.track_start) < SLIP_FRAMES for a, b in pairwise(line))
+    # Pieces at several tempos, or that keep slipping off one line, leave noise no excuse.
+    if max(tempos) > TEMPO_SPREAD * min(tempos) or slips >= 2:
         judged, slack = line, 0.0
     else:
         judged, slack = [main], RIGID_SLACK * np.clip(1 - main.scrutiny.hub_penalty / 4.5, 0, 1)

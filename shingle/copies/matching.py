@@ -142,6 +142,8 @@ class _WindowSearch:
             if stretch.gain < RIVAL_SHARE * max(rivals):
                 continue
             trust = scrutiny.trust(aligner, signs, stretch)
+            if pooled < 1.1 * best.strength and scrutiny.is_one_chord(bands, stretch):
+                trust *= scrutiny.CHORD_TRUST  # unless its repeats add to it, as a sample's do
             looked = Scrutiny(trust, pooled if stretch is best else 0, hub_penalty)
             if trust * max(stretch.strength, looked.pooled_strength) >= CONVINCING:
                 rigid, free = scrutiny.timing_gains(aligner, signs, stretch)

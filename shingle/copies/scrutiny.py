@@ -23,6 +23,9 @@ USUAL_NTH_STRENGTH = 7.0
 QUIET_NTH_STRENGTH = 6.3
 MIN_REFERENCES = 16
 CLEAR_STRENGTH = 15.0
+CHORD_FRAMES = 70
+CHORD_STEADINESS = 0.7
+CHORD_TRUST = 0.7
 EDGE_FRAMES = 30
 TIMING_CONTEXT_FRAMES = 150
 SLIP_FRAMES = 12  # how far another performance's timing is followed from the line
@@ -79,6 +82,18 @@ def trust(aligner: Aligner, track: Words, stretch: Stretch) -> float:
     return float(
         (1.8 / max(peakiness, 1.2)) ** 0.3 * exp(0.55 * (sharpness - 0.5) - 0.6 * (pcp_share - 0.3))
     )
+
+
+def is_one_chord(bands: Floats, stretch: Stretch) -> bool:
+    """Whether a few seconds of a longer query are one chord, ringing on.
+
+    Two pieces on one sampled instrument share that to the last detail, and are still unrelated.
+    """
+    if len(stretch) > CHORD_FRAMES or len(bands) < 3 * CHORD_FRAMES:
+        return False
+    relief = features.relief(bands[stretch.start : stretch.stop]).T
+    peaks = unit((relief - moving_mean(relief, 15)).T)
+    return bool(np.linalg.norm(peaks.mean(axis=0)) > CHORD_STEADINESS)
 
 
 def hub_penalty(strengths: Iterable[float], tracks_tried: int) -> float:

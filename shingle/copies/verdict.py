@@ -12,7 +12,7 @@ import numpy as np
 from shingle.copies import features
 from shingle.copies.kernels import Words
 from shingle.copies.lines import sample
-from shingle.copies.stretches import Stretch, disjoint
+from shingle.copies.stretches import BEYOND_DOUBT, Stretch, disjoint
 from shingle.results import Finding, Kind, Segment
 from shingle.units import FRAME_RATE_HZ
 
@@ -22,6 +22,7 @@ TAIL_SCORE = 4.5
 TAIL_SCALE = 0.62
 MIN_CATALOGUE_HOURS = 10  # a smaller one is no safer: each of its tracks is searched harder
 UNWARPED_SHARE = 0.05  # of chance matches, those that have neither tempo nor pitch changed
+TEMPO_RANGE = 0.72, 1.4
 
 FAINT = 5.0  # the least strength of a piece that a proven one bears out
 BRIDGED_FRAMES = 60
@@ -63,7 +64,9 @@ class Exposure:
         return -expm1(-tries * exp((TAIL_SCORE - stretch.score) / TAIL_SCALE))
 
     def admits(self, stretch: Stretch) -> bool:
-        return self.chance(stretch) <= self.false_alarm_rate
+        """Refinement can stray past the tempos that are searched, where chance has more room."""
+        plausible = TEMPO_RANGE[0] < stretch.tempo < TEMPO_RANGE[1] or stretch.score > BEYOND_DOUBT
+        return plausible and self.chance(stretch) <= self.false_alarm_rate
 
 
 def timeline(stretches: list[Stretch], exposure: Exposure) -> list[Stretch]:

@@ -23,7 +23,7 @@ COARSE_FLOOR = 4.6
 KEPT_FLOOR = 5.0
 PROMISING = 6.2  # a weaker track is dropped with its window
 CONVINCING = 8.0
-SAMPLE_FRAMES = 200  # a longer stretch is found again by its own candidates
+TEMPLATE_FRAMES = 200  # a longer stretch is found again by its own candidates
 TRIES_PER_FRAME = 0.4  # candidates that may fail to align, before the rest are given up
 MAX_CLIMBS = 4
 RIVALS = 6  # places in one track that are aligned with the same part of the query
@@ -130,7 +130,7 @@ class _WindowSearch:
         if best.strength < PROMISING:
             return []
         pooled = 0.0
-        if len(best) <= SAMPLE_FRAMES:  # found once, a sample tells exactly what to look for
+        if len(best) <= TEMPLATE_FRAMES:  # found once, a sample tells exactly what to look for
             lines, pooled = scrutiny.echoes(aligner, signs, best)
             for line in lines:
                 if self._is_new(track, line):

@@ -32,7 +32,7 @@ LONG_GAIN = 60.0
 DOUBTFUL_SCORE = 16.0
 RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
 TEMPO_SPREAD = 1.03
-SLIP_FRAMES = 20
+NEAR_LINE_FRAMES = 20
 RIVAL_RIGIDITY = 0.02
 CLEAN_LIKENESS = 0.52  # nothing else is heard; two performances on one piano stay below this
 STOCK_LIKENESS = 0.13
@@ -202,7 +202,7 @@ def _wanders(line: list[Stretch]) -> bool:
     """Whether the timing is another performance's. Audio that is nearly identical never is."""
     main = max(line, key=lambda stretch: stretch.gain)
     tempos = [stretch.tempo for stretch in line]
-    slips = sum(abs(a.at(b.start) - b.track_start) < SLIP_FRAMES for a, b in pairwise(line))
+    slips = sum(abs(a.at(b.start) - b.track_start) < NEAR_LINE_FRAMES for a, b in pairwise(line))
     # Pieces at several tempos, or that keep slipping off one line, leave noise no excuse.
     if max(tempos) > TEMPO_SPREAD * min(tempos) or slips >= 2:
         judged, slack = line, 0.0

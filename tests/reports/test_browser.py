@@ -6,6 +6,10 @@ from shingle.reports.pages.matches import matches_page
 from shingle.reports.words import plain
 from tests.browsing import chromium, wait_until_playing, watched_page
 
+NOTE_NEXT_SEEK = """a => {
+    a.soughtShare = new Promise(done => { a.onseeking = () => done(a.currentTime / a.duration) })
+}"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -38,12 +42,11 @@ def test_excerpts_play_in_turn_and_switch_by_keyboard(opened, batch):
         wait_until_playing(page, 1)
 
         track.evaluate("a => { a.pause(); a.currentTime = a.duration / 2 }")
+        query.evaluate(NOTE_NEXT_SEEK)
         page.keyboard.press("Tab")
         page.keyboard.press("Space")
         wait_until_playing(page, 0)
-        assert query.evaluate("a => a.played.start(a.played.length - 2) / a.duration") == (
-            pytest.approx(0.5, abs=0.01)
-        )
+        assert query.evaluate("a => a.soughtShare") == pytest.approx(0.5, abs=0.01)
 
 
 def test_overview_sorts_and_page_fits_a_phone_and_paper(opened, batch):

@@ -36,7 +36,7 @@ from shingle.timbre import Timbre
 from shingle.workers import run_each
 
 if TYPE_CHECKING:
-    from shingle.snapshot import Snapshot
+    from shingle.snapshot import FolderSnapshot
 
 AnyPath = str | os.PathLike[str]
 
@@ -70,7 +70,7 @@ class Catalogue:
         chosen = PRESETS[settings] if isinstance(settings, str) else settings
         self._database = Database(Path(folder).absolute(), create=create, settings=chosen)
         self._references = Database(Path(references).absolute()) if references else None
-        self._snapshot: Snapshot | None = None
+        self._snapshot: FolderSnapshot | None = None
         self._querying = Lock()
 
     def __len__(self) -> int:
@@ -227,13 +227,13 @@ class Catalogue:
             )
 
     @contextmanager
-    def _searching(self) -> Iterator["Snapshot"]:
+    def _searching(self) -> Iterator["FolderSnapshot"]:
         """The catalogue as it is now, for one search at a time."""
-        from shingle.snapshot import Snapshot
+        from shingle.snapshot import FolderSnapshot
 
         with self._querying, self._database.read() as records, _blas().limit(limits=1):
             if not self._snapshot or self._snapshot.version != records.transaction.version:
-                self._snapshot = Snapshot(self._database, records, self._references)
+                self._snapshot = FolderSnapshot(self._database, records, self._references)
             self._snapshot.records = records
             yield self._snapshot
 

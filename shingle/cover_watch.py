@@ -1,6 +1,7 @@
 """Run the cover search over a query of any length, a few minutes at a time."""
 
 from dataclasses import replace
+from functools import partial
 
 from shingle.copies.verdict import Exposure
 from shingle.covers.profiles import Profiles, pitch_classes
@@ -17,7 +18,7 @@ from shingle.units import FRAME_RATE_HZ
 class CoverWatch:
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._snapshot, self._options = snapshot, options
-        self._settings = snapshot.database.settings.covers
+        self._settings = snapshot.settings.covers
         self._found: dict[int, Finding] = {}
         self._searches = 0
 
@@ -48,9 +49,9 @@ class CoverWatch:
         snapshot, options = self._snapshot, self._options
         small = snapshot.tracks <= self._settings.exact_tracks
         if options.search == "exact" or (options.search == "auto" and small):
-            return [Candidate(track) for track in snapshot.records.ids()]
-        index, x_thresh = snapshot.index(PCP), snapshot.thresholds.pcp.x_thresh
-        return shortlist(profiles, index, self._settings, x_thresh=x_thresh, count=options.nearest)
+            return [Candidate(track) for track in snapshot.ids()]
+        search, x_thresh = partial(snapshot.search, PCP), snapshot.thresholds.pcp.x_thresh
+        return shortlist(profiles, search, self._settings, x_thresh=x_thresh, count=options.nearest)
 
 
 def _cover_finding(match: CoverMatch, offset_seconds: float) -> Finding:

@@ -11,7 +11,7 @@ from shingle.copies.stretches import Stretch
 from shingle.records import LFCC
 from shingle.results import Event, Finding, Segment, Track
 from shingle.settings import Options, Settings
-from shingle.snapshot import Snapshot
+from shingle.snapshot import FolderSnapshot
 from shingle.spectrum import spectra
 from shingle.streams import Window, Windower
 from shingle.units import FRAME_RATE_HZ
@@ -21,7 +21,7 @@ LIVE_WINDOW = 110, 20, 12
 REMEMBERED_FRAMES = 600  # a proven sample vouches for its faint repeats this long
 QUIET_SECONDS = 5.0  # a match that has not been heard this long has ended
 JUDGED_SECONDS = 3600  # the false-alarm rate of one query applies to each hour of a source
-Searching = Callable[[], AbstractContextManager[Snapshot]]
+Searching = Callable[[], AbstractContextManager[FolderSnapshot]]
 
 
 def watch(blocks: Iterable[Floats], settings: Settings, searching: Searching) -> Iterator[Event]:
@@ -71,7 +71,9 @@ class _Monitor:
                 for track, stretches in self._stretches.items()
                 if snapshot.holds(track)
             }
-            matcher = Matcher(snapshot.finder(LFCC, exact=False), snapshot.signs, Options())
+            matcher = Matcher(
+                snapshot.finder(LFCC, exact=False), snapshot.screen, snapshot.signs, Options()
+            )
             matcher.stretches.update({track: kept for track, kept in recent.items() if kept})
             matcher.add(window)
             self._stretches = matcher.stretches

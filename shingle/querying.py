@@ -31,13 +31,17 @@ class Query:
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._snapshot, self._nearest = snapshot, options.nearest
         lfcc, pcp = (snapshot.finder(s, exact=options.search == "exact") for s in (LFCC, PCP))
-        aligned = snapshot.database.settings.aligned
+        aligned = snapshot.settings.aligned
         self._searches: list[tuple[Windower, Search]] = []
         if options.mode in ("auto", "cover"):
             covers = CoverWatch(snapshot, options) if aligned else Tally(pcp, "cover")
             self._searches.append((Windower(*COVER_WINDOW if aligned else AUDIO_WINDOW), covers))
         if options.mode != "cover":
-            audio = Matcher(lfcc, snapshot.signs, options) if aligned else Tally(lfcc, "copy")
+            audio = (
+                Matcher(lfcc, snapshot.screen, snapshot.signs, options)
+                if aligned
+                else Tally(lfcc, "copy")
+            )
             self._searches.append((Windower(*AUDIO_WINDOW), audio))
 
     def push(self, bands: Floats) -> None:
@@ -64,7 +68,7 @@ class Query:
         return tuple(self._named(track, finding, seconds) for track, finding in listed)
 
     def _named(self, track: int, finding: Finding, seconds: float) -> Match:
-        record = self._snapshot.records.track(track)
+        record = self._snapshot.track(track)
         return Match(
             **vars(finding),
             track=record.path,

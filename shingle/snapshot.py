@@ -1,78 +1,135 @@
-"""What queries work out from one version of a catalogue, and keep until that changes."""
+"""One version of a catalogue, as a search sees it, with what queries cache of that version."""
 
-from functools import cached_property
+from abc import ABC, abstractmethod
+from functools import cached_property, partial
 
 import numpy as np
 
-from shingle.copies.candidates import Finder
+from shingle.arrays import Doubles, Floats
+from shingle.background import Thresholds
+from shingle.copies.candidates import Candidates, Finder
 from shingle.copies.kernels import Words
+from shingle.copies.screening import Screen
 from shingle.copies.verdict import Exposure
 from shingle.covers.profiles import Profiles
 from shingle.covers.search import CoverSearch
 from shingle.database import Database
-from shingle.records import LFCC, PCP, Records
+from shingle.records import LFCC, Feature, Records
+from shingle.results import Track
+from shingle.settings import Settings
 from shingle_index.postings import Directory
-from shingle_index.search import Index
+from shingle_index.search import Hits, Index, Request
 
 CACHED_SIGN_BYTES = 32 << 20
 
 
-class Snapshot:
-    """`records` is the transaction of the query under way."""
+class Snapshot(ABC):
+    """A query reads stored data through the abstract methods alone. Track ids fit 30 bits."""
 
-    def __init__(self, database: Database, records: Records, references: Database | None) -> None:
-        self.database, self.records = database, records
-        self.version = records.transaction.version
-        self.thresholds = records.thresholds()
-        self.tracks, self.seconds = len(records), records.seconds
+    def __init__(
+        self,
+        settings: Settings,
+        thresholds: Thresholds,
+        *,
+        tracks: int,
+        seconds: float,
+        references: Database | None,
+    ) -> None:
+        self.settings, self.thresholds = settings, thresholds
+        self.tracks, self.seconds = tracks, seconds
         self._references = references
-        self._directories = [Directory.read(records.transaction, space) for space in (LFCC, PCP)]
         self._signs: dict[int, Words] = {}
         self._sign_bytes = 0
 
-    def index(self, space: int) -> Index:
-        hasher = self.database.hashers[space]
-        return Index(self.records.transaction, hasher, self._directories[space])
+    @abstractmethod
+    def search(self, space: int, vectors: Floats, request: Request) -> Hits: ...
+
+    @abstractmethod
+    def screen(self, query: Words, candidates: Candidates) -> Doubles:
+        """How well each candidate's signs agree with those of its track."""
+
+    @abstractmethod
+    def feature(self, name: Feature, track: int) -> bytes: ...
+
+    @abstractmethod
+    def track(self, track: int) -> Track: ...
+
+    @abstractmethod
+    def ids(self, limit: int | None = None) -> list[int]:
+        """In the order of their contents' hashes."""
 
     def finder(self, space: int, *, exact: bool) -> Finder:
         gate = self.thresholds.lfcc if space == LFCC else self.thresholds.pcp
-        return Finder(self.index(space), self.database.settings, gate, exact)
+        return Finder(partial(self.search, space), self.settings, gate, exact)
 
     def exposure(self, query_seconds: float) -> Exposure:
-        rate = self.database.settings.false_alarm_rate
-        return Exposure(query_seconds, self.seconds, self.tracks, rate)
+        return Exposure(query_seconds, self.seconds, self.tracks, self.settings.false_alarm_rate)
+
+    def signs(self, track: int) -> Words:
+        if track not in self._signs:
+            if self._sign_bytes > CACHED_SIGN_BYTES:
+                self._signs, self._sign_bytes = {}, 0
+            stored = self.feature("signs", track)
+            self._signs[track] = np.frombuffer(stored, "<u8").reshape(-1, 2)
+            self._sign_bytes += len(stored)
+        return self._signs[track]
+
+    @cached_property
+    def covers(self) -> CoverSearch:
+        return CoverSearch(self._profiles, self._reference_profiles, self.settings.covers)
+
+    def _profiles(self, track: int) -> Profiles:
+        return Profiles.from_bytes(self.feature("profiles", track))
+
+    def _reference_profiles(self) -> list[Profiles]:
+        count = self.settings.covers.references
+        if self._references is None:
+            return [self._profiles(track) for track in self.ids(count)]
+        with self._references.read() as records:
+            return [Profiles.from_bytes(records.feature("profiles", t)) for t in records.ids(count)]
+
+
+class FolderSnapshot(Snapshot):
+    """Of a catalogue on this machine. `records` is the transaction of the query under way."""
+
+    def __init__(self, database: Database, records: Records, references: Database | None) -> None:
+        super().__init__(
+            database.settings,
+            records.thresholds(),
+            tracks=len(records),
+            seconds=records.seconds,
+            references=references,
+        )
+        self.records = records
+        self.version = records.transaction.version
+        self._database = database
+        self._directories: dict[int, Directory] = {}
+        self._screen = Screen(self.signs)
+
+    def index(self, space: int) -> Index:
+        transaction = self.records.transaction
+        if space not in self._directories:
+            self._directories[space] = Directory.read(transaction, space)
+        return Index(transaction, self._database.hashers[space], self._directories[space])
+
+    def search(self, space: int, vectors: Floats, request: Request) -> Hits:
+        return self.index(space).search(vectors, request)
+
+    def screen(self, query: Words, candidates: Candidates) -> Doubles:
+        return self._screen(query, candidates)
+
+    def feature(self, name: Feature, track: int) -> bytes:
+        return self.records.feature(name, track)
+
+    def track(self, track: int) -> Track:
+        return self.records.track(track)
+
+    def ids(self, limit: int | None = None) -> list[int]:
+        return self.records.ids(limit)
 
     def holds(self, track: int) -> bool:
         return track in self._ids
 
     @cached_property
     def _ids(self) -> frozenset[int]:
-        return frozenset(self.records.ids())
-
-    @cached_property
-    def covers(self) -> CoverSearch:
-        return CoverSearch(
-            lambda track: _profiles(self.records, track),
-            self._reference_profiles,
-            self.database.settings.covers,
-        )
-
-    def signs(self, track: int) -> Words:
-        if track not in self._signs:
-            if self._sign_bytes > CACHED_SIGN_BYTES:
-                self._signs, self._sign_bytes = {}, 0
-            stored = self.records.feature("signs", track)
-            self._signs[track] = np.frombuffer(stored, "<u8").reshape(-1, 2)
-            self._sign_bytes += len(stored)
-        return self._signs[track]
-
-    def _reference_profiles(self) -> list[Profiles]:
-        count = self.database.settings.covers.references
-        if self._references is None:
-            return [_profiles(self.records, track) for track in self.records.ids(count)]
-        with self._references.read() as records:
-            return [_profiles(records, track) for track in records.ids(count)]
-
-
-def _profiles(records: Records, track: int) -> Profiles:
-    return Profiles.from_bytes(records.feature("profiles", track))
+        return frozenset(self.ids())

@@ -1,5 +1,6 @@
 """Range search: the stored vectors within a distance of each query vector."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import log2, sqrt
 from statistics import NormalDist
@@ -16,6 +17,18 @@ from shingle_index.store import Transaction
 BUCKET_POSTINGS = 8  # buckets are halved when they hold about this many
 BATCH_VECTORS = 256  # both batches are sized to stay in the processor's cache
 BATCH_LEAVES = 32
+
+
+@dataclass(frozen=True)
+class Request:
+    """For each query vector, up to `nearest` stored ones within `max_distance`."""
+
+    max_distance: float
+    nearest: int
+    # The mean number of buckets read in each table of a small index. None compares every vector.
+    probes: float | None
+    # Of the whole index, if this is one part of it: every part then reads the same buckets.
+    total_vectors: int | None = None
 
 
 @dataclass(frozen=True)
@@ -36,27 +49,20 @@ class Index:
     hasher: Hasher
     directory: Directory
 
-    @property
-    def fine_bits(self) -> int:
-        """How many bits beyond the cell name a bucket, at the index's present size."""
-        vectors = self.directory.fences["count"].sum() / self.hasher.tables
-        excess = max(vectors / (BUCKET_POSTINGS << CELL_BITS), 1)
-        return min(round(log2(excess)), FINE_BITS)
+    def __len__(self) -> int:
+        """Those of removed tracks count until their postings are gone."""
+        return int(self.directory.fences["count"].sum()) // self.hasher.tables
 
-    def search(
-        self, vectors: Vectors, *, max_distance: float, nearest: int, probes: float | None
-    ) -> Hits:
-        """For each unit vector, up to `nearest` stored ones within `max_distance`.
-
-        `probes` is the mean number of buckets read in each table of a small index; it grows with
-        the square root of the bucket count. With None, every stored vector is compared.
-        """
+    def search(self, vectors: Vectors, request: Request) -> Hits:
+        """The vectors are at unit norm."""
+        max_distance, nearest, probes = request.max_distance, request.nearest, request.probes
+        fine_bits = fine_bits_for(request.total_vectors or len(self))
         if probes is None:
             sketches = hashing.sketch(self.hasher.project(vectors))
             wanted, shift = np.arange(len(vectors)), TABLE_SHIFT  # the first table as one bucket
         else:
-            sketches, wanted = self._probe(vectors, probes)
-            shift = FINE_BITS - self.fine_bits
+            sketches, wanted = self._probe(vectors, probes, fine_bits)
+            shift = FINE_BITS - fine_bits
 
         fences = self.directory.fences
         first = np.searchsorted(wanted, fences["first"].astype(np.int64) >> shift << 32)
@@ -75,9 +81,8 @@ class Index:
             )
         return _unpack(hits)
 
-    def _probe(self, vectors: Vectors, probes: float) -> tuple[Sketches, Longs]:
+    def _probe(self, vectors: Vectors, probes: float, fine_bits: int) -> tuple[Sketches, Longs]:
         """The vectors' sketches, and their probes in sorted order."""
-        fine_bits = self.fine_bits
         probes *= sqrt(1 << fine_bits)
         spread = sqrt(2 + fine_bits * kernels.FINE_WEIGHT**2)
         threshold = -NormalDist(0, spread).inv_cdf(probes / (1 << CELL_BITS + fine_bits))
@@ -95,6 +100,14 @@ class Index:
         wanted = np.concatenate(found)
         wanted.sort()
         return sketches, wanted
+
+
+def fine_bits_for(vectors: int) -> int:
+    """How many bits beyond the cell name a bucket, in an index of this size."""
+    return min(round(log2(max(vectors / (BUCKET_POSTINGS << CELL_BITS), 1))), FINE_BITS)
+
+
+Search = Callable[[Vectors, Request], Hits]
 
 
 def _unpack(rows: Longs) -> Hits:

@@ -16,7 +16,7 @@ from shingle.copies import features
 from shingle.copies.indexing import sounding_centres
 from shingle.settings import Settings
 from shingle.shingles import shingles, unit
-from shingle_index.search import Index
+from shingle_index.search import Request, Search
 
 TEMPO_STEP = 1.09
 TEMPOS = tuple(TEMPO_STEP**power for power in range(-3, 4))  # their reach is 0.74 to 1.35
@@ -56,7 +56,7 @@ class Candidates:
 class Finder:
     """Looks a window of a query up in the index."""
 
-    index: Index
+    search: Search
     settings: Settings
     gate: Gate
     exact: bool
@@ -103,11 +103,9 @@ class Finder:
     def _search(self, readings: list["_Reading"], probes: float, nearest: int) -> Candidates:
         terms = self.settings.temporal_terms
         parts = [unit(shingles(r.frames, r.centres, tempo=r.tempo, terms=terms)) for r in readings]
-        hits = self.index.search(
+        hits = self.search(
             np.concatenate([part.reshape(-1, part.shape[2]) for part in parts]),
-            max_distance=self.gate.x_thresh,
-            nearest=nearest,
-            probes=None if self.exact else probes,
+            Request(self.gate.x_thresh, nearest, None if self.exact else probes),
         )
         labels = [np.broadcast_arrays(r.centres[:, None], r.tempo, r.pitches) for r in readings]
         centres, tempos, pitches = (

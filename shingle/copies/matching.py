@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from shingle.arrays import Flags, Floats
-from shingle.copies import features, kernels, scrutiny
-from shingle.copies.candidates import Candidates, Finder, count_shingles, most_voted
+from shingle.arrays import Doubles, Flags, Floats
+from shingle.copies import features, scrutiny
+from shingle.copies.candidates import PITCHES, Candidates, Finder, count_shingles, most_voted
 from shingle.copies.kernels import Words
 from shingle.copies.lines import COARSE, FINER, Aligner, Line
 from shingle.copies.stretches import Scrutiny, Stretch, strength
@@ -29,15 +29,21 @@ MAX_CLIMBS = 4
 RIVALS = 6  # places in one track that are aligned with the same part of the query
 RIVAL_SHARE = 0.6  # of the best one's gain, to be kept: a later window may prove it the true place
 CLEAR_LIKENESS = 0.2
+Screening = Callable[[Words, Candidates], Doubles]
 
 
 class Matcher:
     """Takes the windows of one query in order, and gathers stretches by track."""
 
     def __init__(
-        self, finder: Finder, load_signs: Callable[[int], Words], options: Options
+        self,
+        finder: Finder,
+        screen: Screening,
+        load_signs: Callable[[int], Words],
+        options: Options,
     ) -> None:
         self._finder = finder
+        self._screen = screen
         self._load_signs = load_signs
         self._options = options
         self._counts: Counter[int] = Counter()
@@ -45,7 +51,9 @@ class Matcher:
 
     def add(self, window: Window) -> None:
         bands, relief = window.frames, features.relief(window.frames)
-        search = _WindowSearch(Aligner(bands, relief), self._load_signs, self._finder.gate.x_thresh)
+        search = _WindowSearch(
+            Aligner(bands, relief), self._screen, self._load_signs, self._finder.gate.x_thresh
+        )
         for track, line in self._unfinished(window):
             search.follow(track, line)
         search.align(self._finder.plain(bands, relief, window.core))
@@ -101,9 +109,14 @@ class _WindowSearch:
     """Narrows candidates down to stretches, in steps that each cost more and pass fewer."""
 
     def __init__(
-        self, aligner: Aligner, load_signs: Callable[[int], Words], x_thresh: float
+        self,
+        aligner: Aligner,
+        screen: Screening,
+        load_signs: Callable[[int], Words],
+        x_thresh: float,
     ) -> None:
         self._aligner = aligner
+        self._screen = screen
         self._load_signs = load_signs
         self._x_thresh = x_thresh
         self.found: dict[int, list[Stretch]] = defaultdict(list)
@@ -187,16 +200,7 @@ class _WindowSearch:
 
     def _screened(self, candidates: Candidates) -> Iterator[tuple[int, Line]]:
         """The candidates whose signs agree with the track's, best first."""
-        candidates = candidates[np.argsort(candidates.track, kind="stable")]
-        pitches, views = np.unique(candidates.pitch, return_inverse=True)
-        query = self._aligner.signs(pitches)
-        tracks, starts = np.unique(candidates.track, return_index=True)
-        scores = np.empty(len(candidates))
-        for track, start, stop in zip(tracks.tolist(), starts, [*starts[1:], None], strict=True):
-            own = slice(start, stop)
-            frames = candidates.query_frame[own], candidates.track_frame[own]
-            signs = self._load_signs(track)
-            scores[own] = kernels.screen(query, signs, views[own], *frames, candidates.tempo[own])
+        scores = self._screen(self._aligner.signs(np.array(PITCHES)), candidates)
         best = candidates[np.argsort(-scores, kind="stable")[: np.sum(scores >= SCREEN_FLOOR)]]
         for n in range(len(best)):
             meeting = int(best.query_frame[n]), float(best.track_frame[n])

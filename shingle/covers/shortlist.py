@@ -17,7 +17,7 @@ from shingle.shingles import shingles, unit
 from shingle.units import SHINGLE_FRAMES
 
 if TYPE_CHECKING:
-    from shingle_index.search import Hits, Index
+    from shingle_index.search import Hits, Search
 
 # The bass, middle and treble registers' shares in the low and the high one.
 REGISTER_MIX = np.array([[1, 0.5, 0], [0, 0.6, 1]], np.float32)
@@ -51,15 +51,15 @@ def query_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats,
 
 
 def shortlist(
-    query: Profiles, index: "Index", settings: CoverSettings, *, x_thresh: float, count: int = 0
+    query: Profiles, search: "Search", settings: CoverSettings, *, x_thresh: float, count: int = 0
 ) -> list[Candidate]:
     """The likeliest tracks, best first: `count` of them if that is more than the settings ask."""
+    from shingle_index.search import Request  # indexing loads this module, and needs no numba
+
     vectors, keys = query_shingles(query, settings)
     if not len(vectors):
         return []
-    hits = index.search(
-        vectors, max_distance=x_thresh, nearest=settings.hits_per_shingle, probes=settings.probes
-    )
+    hits = search(vectors, Request(x_thresh, settings.hits_per_shingle, settings.probes))
     return rank_hits(hits, keys, settings, count=max(count, settings.shortlist_tracks))
 
 

@@ -12,7 +12,7 @@ from shingle.dupes.proposing import Pair
 from shingle.indexing import Progress
 from shingle.records import LFCC
 from shingle.results import Duplicate, DuplicateGroup, Relation, Track
-from shingle.snapshot import Snapshot
+from shingle.snapshot import FolderSnapshot
 from shingle_index.regrouping import ByTrack, by_track
 
 WHOLE = 0.9  # of a track's sound; encoders and changes of gain lose faint passages
@@ -21,7 +21,7 @@ SLACK_SECONDS = 0.5  # what an encoder may add at either end
 Proposer = Literal["minhash", "index"]
 
 
-def find_dupes(snapshot: Snapshot, progress: Progress | None) -> list[DuplicateGroup]:
+def find_dupes(snapshot: FolderSnapshot, progress: Progress | None) -> list[DuplicateGroup]:
     """In the order of their paths."""
     tracks = dict(snapshot.records.tracks())
     pairs = [(track, pair) for track, record in tracks.items() for pair in _identical(record)]
@@ -57,7 +57,7 @@ def _identical(track: Track) -> Iterator[Duplicate]:
 
 
 def _proposed(
-    snapshot: Snapshot, stored: ByTrack, tracks: dict[int, Track]
+    snapshot: FolderSnapshot, stored: ByTrack, tracks: dict[int, Track]
 ) -> dict[Pair, Proposer]:
     """Each pair once, the track with less sound first."""
     ids = snapshot.records.ids()
@@ -74,7 +74,7 @@ def _proposed(
 
 
 def _confirmed(
-    snapshot: Snapshot, stored: ByTrack, ids: Pair, proposer: Proposer
+    snapshot: FolderSnapshot, stored: ByTrack, ids: Pair, proposer: Proposer
 ) -> Duplicate | None:
     ours, theirs = (proposing.shingles_of(stored[track]) for track in ids)
     shared = overlap(snapshot, *ids, (ours, theirs))

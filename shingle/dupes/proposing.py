@@ -13,7 +13,7 @@ from shingle.arrays import Ints
 from shingle.shingles import unit
 from shingle_index.hashing import FINE_BITS, SKETCH_BITS, TABLE_SHIFT, Postings
 from shingle_index.regrouping import ByTrack
-from shingle_index.search import Index
+from shingle_index.search import Index, Request
 
 BANDS, ROWS = 64, 3  # half the pairs with a Jaccard index of 0.22 are proposed
 MIN_JACCARD = 0.1  # unrelated tracks have 0.005, and seldom more than 0.02
@@ -62,9 +62,7 @@ def by_index(stored: ByTrack, tracks: Sequence[int], index: Index) -> Iterator[P
         probed = [spread(shingles_of(stored[track]), PROBED_SHINGLES) for track in batch]
         sketches = np.concatenate([part["sketch"] for part in probed])
         signs = np.unpackbits(sketches.view(np.uint8), axis=1) - np.float32(0.5)
-        hits = index.search(
-            unit(signs @ axes), max_distance=MAX_DISTANCE, nearest=NEAREST, probes=PROBES
-        )
+        hits = index.search(unit(signs @ axes), Request(MAX_DISTANCE, NEAREST, PROBES))
         offsets = hits.position - np.concatenate([part["position"] for part in probed])[hits.vector]
         stops = hits.vector.searchsorted(np.cumsum([len(part) for part in probed]))
         for track, part, first, stop in zip(batch, probed, [0, *stops], stops, strict=False):

@@ -25,7 +25,7 @@ def index(tmp_path_factory):
     with store.write() as transaction:
         postings.append(transaction, 0, parts)
     with store.read() as transaction:
-        yield Index(transaction, hasher, postings.Directory.read(transaction, 0))
+        yield Index(transaction, hasher, postings.Directory.read(transaction, 0)).search
 
 
 @pytest.mark.parametrize(("semitones", "tempo"), [(0, 1), (5, 0.72), (10, 1.38)])

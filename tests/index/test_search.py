@@ -1,10 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 
 from shingle_index import postings
 from shingle_index.hashing import Hasher
 from shingle_index.postings import Directory
-from shingle_index.search import Index
+from shingle_index.search import Index, Request, fine_bits_for
 from shingle_index.store import Store, Transaction
 
 DIMENSIONS = 160
@@ -33,10 +35,10 @@ def add(store, tracks):
     postings.settle(store, 0)
 
 
-def find(store, vectors, *, probes, max_distance=1.2, nearest=8):
+def find(store, vectors, *, probes, max_distance=1.2, nearest=8, total_vectors=None):
     with store.read() as transaction:
         index = Index(transaction, HASHER, Directory.read(transaction, 0))
-        hits = index.search(vectors, max_distance=max_distance, nearest=nearest, probes=probes)
+        hits = index.search(vectors, Request(max_distance, nearest, probes, total_vectors))
     return list(zip(hits.vector.tolist(), hits.track.tolist(), hits.position.tolist(), strict=True))
 
 
@@ -68,18 +70,14 @@ def test_lsh_finds_most_of_what_exact_search_does_and_nothing_else(store, cosine
     assert sum(track == 3 and at == vector for vector, track, at in found) >= floor * LENGTH
 
 
-def test_finer_buckets_still_find_neighbours(store, monkeypatch):
-    monkeypatch.setattr(Index, "fine_bits", 4)
-    assert len(find(store, STORED[5], probes=1, max_distance=0.1)) == LENGTH
-    assert len(find(store, near(STORED[5], 0.8), probes=32, max_distance=0.9)) >= 0.7 * LENGTH
+def test_finer_buckets_still_find_neighbours(store):
+    large = partial(find, store, total_vectors=10**7)
+    assert len(large(STORED[5], probes=1, max_distance=0.1)) == LENGTH
+    assert len(large(near(STORED[5], 0.8), probes=32, max_distance=0.9)) >= 0.7 * LENGTH
 
 
 def test_bucket_count_follows_the_size():
-    def fine_bits(vectors):
-        fences = np.array([(0, 0, 4 * vectors)], postings.FENCE)
-        return Index(None, HASHER, Directory(None, fences, None)).fine_bits
-
-    assert [fine_bits(n) for n in (0, 10**5, 10**6, 10**7, 10**9)] == [0, 0, 1, 4, 8]
+    assert [fine_bits_for(n) for n in (0, 10**5, 10**6, 10**7, 10**9)] == [0, 0, 1, 4, 8]
 
 
 def test_a_search_reads_only_the_leaves_that_it_probes(store, monkeypatch):

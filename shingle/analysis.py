@@ -1,6 +1,7 @@
 """One pass over a recording, which yields everything that is kept of it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from shingle.copies.indexing import TrackIndexer, sounding_centres
 from shingle.covers.collecting import ProfileCollector, piecewise_shingles
 from shingle.decoding import Recording, Source
 from shingle.errors import AudioError
-from shingle.records import PCP, Analysis
+from shingle.records import PCP, Analysis, Feature
 from shingle.settings import Settings
 from shingle.shingles import shingles, unit
 from shingle.spectrum import Spectra, spectra
@@ -58,34 +59,45 @@ class Listening:
             yield block
 
 
-def analyse(source: Source, settings: Settings, hashers: list[Hasher]) -> Analysis:
-    listening = Listening(source, settings)
-    audio, piece = TrackIndexer(settings, *hashers), ProfileCollector(settings.covers)
-    sound = Timbre()
-    for block in listening:
-        audio.push(block.bands)
-        piece.push(block.bands)
-        sound += timbre_of(block)
-    audio.finish()
-    profiles = piece.finish()
-    spaces, warnings = [audio.lfcc, audio.pcp], listening.recording.warnings
-    if audio.is_featureless:
-        spaces, profiles = [[], []], profiles.cut(0, 0)
-        warnings = [*warnings, "only silence, steady tones or noise: nothing will match it"]
-    elif settings.aligned:
-        spaces[PCP] = [
-            hashers[PCP].postings(*part) for part in piecewise_shingles(profiles, settings.covers)
-        ]
-    return Analysis(
-        listening.seconds,
-        {
+class Analyser:
+    """Takes a track's band magnitudes in blocks."""
+
+    def __init__(self, settings: Settings, hashers: list[Hasher]) -> None:
+        self._settings, self._pcp_hasher = settings, hashers[PCP]
+        self._audio = TrackIndexer(settings, *hashers)
+        self._piece = ProfileCollector(settings.covers)
+        self.timbre = Timbre()
+
+    def push(self, bands: Floats) -> None:
+        self._audio.push(bands)
+        self._piece.push(bands)
+
+    def finish(self, seconds: float) -> Analysis:
+        audio, profiles, warnings = self._audio, self._piece.finish(), []
+        audio.finish()
+        spaces = [audio.lfcc, audio.pcp]
+        if audio.is_featureless:
+            spaces, profiles = [[], []], profiles.cut(0, 0)
+            warnings = ["only silence, steady tones or noise: nothing will match it"]
+        elif self._settings.aligned:
+            parts = piecewise_shingles(profiles, self._settings.covers)
+            spaces[PCP] = [self._pcp_hasher.postings(*part) for part in parts]
+        stored: dict[Feature, bytes] = {
             "signs": b"".join(audio.signs),
             "profiles": profiles.to_bytes(),
-            "timbres": sound.to_bytes(),
-        },
-        tuple(map(join, spaces)),
-        listening.recording.tags,
-        warnings,
+            "timbres": self.timbre.to_bytes(),
+        }
+        return Analysis(seconds, stored, tuple(map(join, spaces)), {}, warnings)
+
+
+def analyse(source: Source, settings: Settings, hashers: list[Hasher]) -> Analysis:
+    listening, analyser = Listening(source, settings), Analyser(settings, hashers)
+    for block in listening:
+        analyser.push(block.bands)
+        analyser.timbre += timbre_of(block)
+    analysis, recording = analyser.finish(listening.seconds), listening.recording
+    return replace(
+        analysis, tags=recording.tags, warnings=[*recording.warnings, *analysis.warnings]
     )
 
 

@@ -26,7 +26,7 @@ KEPT_PER_PAIR = 400
 RELATED_SHARE = 0.25
 RELATED_QUANTILE = 1e-6
 CHECKED_SHARES = (0.5, 0.1, 0.01, 1e-3, 1e-4)
-Sketches = NDArray[np.uint64]
+Sketches = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import Any, ClassVar
@@ -26,9 +27,11 @@ class Environment:
 
     _opened: ClassVar["WeakValueDictionary[tuple[int, int], Environment]"] = WeakValueDictionary()
     _opening: ClassVar[Lock] = Lock()
+    _serials: ClassVar["count[int]"] = count()
 
     def __init__(self, folder: Path, tables: Sequence[str], *, create: bool) -> None:
         self.file = folder / DATA_FILE
+        self.serial = next(self._serials)
         self._refusal = ""  # why it cannot be written
         self._lmdb = self._open_lmdb(folder, len(tables))
         try:
@@ -56,7 +59,7 @@ class Environment:
 
     @contextmanager
     def read(self) -> Iterator[Any]:
-        with translated_errors(), self._lmdb.begin() as handle:
+        with translated_errors(), self._lmdb.begin(buffers=True) as handle:
             yield handle
 
     @contextmanager

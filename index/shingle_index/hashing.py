@@ -20,11 +20,11 @@ FINE_BITS = 8
 TABLE_SHIFT = CELL_BITS + FINE_BITS
 MAX_TABLES = 8
 KEY_BITS = TABLE_SHIFT + 3
-SKETCH_WORDS = 4
-SKETCH_BITS = 64 * SKETCH_WORDS
+SKETCH_WORDS = 7
+SKETCH_BITS = 32 * SKETCH_WORDS
 
 POSTING = np.dtype(
-    [("key", "<u4"), ("track", "<u4"), ("position", "<u4"), ("sketch", "<u8", (SKETCH_WORDS,))]
+    [("key", "<u4"), ("track", "<u4"), ("position", "<u4"), ("sketch", "<u4", (SKETCH_WORDS,))]
 )
 Postings = NDArray[np.void]
 Vectors = NDArray[np.float32]
@@ -78,9 +78,9 @@ class Hasher:
         return postings.ravel()
 
 
-def sketch(projections: Vectors) -> NDArray[np.uint64]:
-    """The signs of the first table's projections."""
-    return np.packbits(projections[:, 0] > 0, axis=-1).view("<u8")
+def sketch(projections: Vectors) -> NDArray[np.uint32]:
+    """The signs of the first projections."""
+    return np.packbits(projections[:, 0, :SKETCH_BITS] > 0, axis=-1).view("<u4")
 
 
 def distance_to_bits(distance: float) -> float:

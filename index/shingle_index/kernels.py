@@ -4,150 +4,191 @@ A probe is `bucket << 32 | vector`. A hit is `bits << 54 | track << 24 | positio
 sort nearest first, and ties do not depend on the order in which leaves are read.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import int64, njit
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from shingle_index.hashing import CELL_BITS, HALF_WIDTH, SKETCH_WORDS, Postings, Vectors
+from shingle_index.compiling import (
+    compiled,
+    inner,
+    load32,
+    load64,
+    popcount,
+    prefetch,
+    trailing_zeros,
+)
+from shingle_index.hashing import CELL_BITS, HALF_WIDTH, POSTING, TABLE_WIDTH, Vectors
 
 BITS_SHIFT = 54
 TRACK_SHIFT = 24
 NO_HIT = np.iinfo(np.int64).max
 # How much a sign says of a vector beside a corner: the mean of |z| over that of the largest of 128.
 FINE_WEIGHT = 0.8 / 2.75
+KEY_BYTES = 4
+POSTING_BYTES = POSTING.itemsize
+ENTRY_BYTES = POSTING_BYTES - KEY_BYTES  # track, position and sketch
+LINE_BYTES = 64  # of the processor's cache
+LEAVES_AHEAD = 2
+MEETINGS = 512  # more than the buckets of two leaves
 Longs = NDArray[np.int64]
-Sketches = NDArray[np.uint64]
 
 
-def _popcount(_: Any, word: Any) -> Any:
-    """The number of set bits of a 64-bit word, inside compiled code."""
-    return int64(word), lambda _context, builder, _signature, args: builder.ctpop(args[0])
-
-
-popcount: Any = intrinsic(_popcount)
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _corners(half: Vectors, floor: float, corners: Longs, scores: Vectors) -> int:
-    """Collect the signed axes that score at least `floor`, and return their number."""
-    count = 0
-    for axis in range(HALF_WIDTH):
-        corners[count] = axis  # written either way, to spare a branch
-        count += abs(half[axis]) >= floor
-    for found in range(count):
-        value = half[corners[found]]
-        corners[found], scores[found] = 2 * corners[found] + (value > 0), abs(value)
-    return count
-
-
-@njit(cache=True, nogil=True, fastmath=True)
-def _peak(half: Vectors) -> float:
-    # Non-negative floats order as their bit patterns do, and an integer maximum vectorises.
-    bits = half.view(np.int32)
+@inner
+def _peak(magnitudes: NDArray[np.int32], start: np.uint64) -> float:
+    """Floats that are not negative order as their bits do, and an integer maximum vectorises."""
     peak = np.int32(0)
     for axis in range(HALF_WIDTH):
-        peak = max(peak, np.int32(bits[axis] & 0x7FFFFFFF))
-    return float(np.int32(peak).view(np.float32))
+        peak = np.int32(max(peak, np.int32(magnitudes[start + np.uint64(axis)] & 0x7FFFFFFF)))
+    return np.int32(peak).view(np.float32)  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True)
+@inner
+def _strong_axes(values: Vectors, start: np.uint64, floor: np.float32) -> int:
+    """A bit for each of 32 values whose magnitude reaches `floor`."""
+    mask = np.uint32(0)
+    for axis in range(32):
+        is_strong = abs(values[start + np.uint64(axis)]) >= floor
+        mask = np.uint32(mask | np.uint32(is_strong) << np.uint32(axis))
+    return np.int64(mask)  # type: ignore[return-value]
+
+
+@compiled
 def list_probes(
-    projections: Vectors, threshold: float, fine_bits: int, first_vector: int, probes: Longs
+    values: Vectors,
+    bits: NDArray[np.int32],
+    tables: int,
+    threshold: float,
+    fine_signs: Vectors,
+    first_vector: int,
+    probes: Longs,
 ) -> int:
     """Write each vector's own bucket, and those that score above `threshold`.
 
-    A bucket's score is the sum of the projections that its key names. Returns how many there are,
-    or −1 if they do not fit.
+    `values` are flat projections, and `bits` the same as integers. A bucket's score is the sum of
+    the projections that its key names. Returns how many there are, or −1 if they do not fit.
     """
-    corners = np.empty((2, HALF_WIDTH), np.int64)
-    scores = np.empty((2, HALF_WIDTH), np.float32)
-    bonuses = np.zeros(1 << fine_bits, np.float32)
+    fines, fine_bits = fine_signs.shape
+    corners, scores = np.empty(HALF_WIDTH + 1, np.int64), np.empty(HALF_WIDTH + 1, np.float32)
     count = 0
-    for vector in range(projections.shape[0]):
-        for table in range(projections.shape[1]):
-            row = projections[vector, table]
-            left, right = row[:HALF_WIDTH], row[HALF_WIDTH:]
-            best_bonus = 0.0
-            for fine in range(len(bonuses)):
-                bonuses[fine] = 0
-                for bit in range(fine_bits):
-                    sign = 2 * (fine >> (fine_bits - 1 - bit) & 1) - 1
-                    bonuses[fine] += FINE_WEIGHT * sign * row[bit]
-                best_bonus = max(best_bonus, bonuses[fine])
-            left_peak, right_peak = _peak(left), _peak(right)
-            floor = min(threshold, left_peak + right_peak + best_bonus - 1e-4)
-            lefts = _corners(left, floor - right_peak - best_bonus, corners[0], scores[0])
-            rights = _corners(right, floor - left_peak - best_bonus, corners[1], scores[1])
-            for fine in range(len(bonuses)):
-                for i in range(lefts):
-                    if count + rights > len(probes):
+    for row in range(len(values) // TABLE_WIDTH):
+        left, right = np.uint64(row * TABLE_WIDTH), np.uint64(row * TABLE_WIDTH + HALF_WIDTH)
+        best_bonus = 0.0
+        for bit in range(fine_bits):
+            best_bonus += FINE_WEIGHT * abs(values[left + np.uint64(bit)])
+        left_peak, right_peak = _peak(bits, left), _peak(bits, right)
+        floor = min(threshold, left_peak + right_peak + best_bonus - 1e-4)
+
+        lefts = 0  # kept in falling order, so that each right corner pairs with the first few
+        for part in range(0, HALF_WIDTH, 32):
+            least = np.float32(floor - right_peak - best_bonus)
+            mask = _strong_axes(values, left + np.uint64(part), least)
+            while mask:
+                axis, mask = part + trailing_zeros(mask), mask & mask - 1
+                value, place = values[left + np.uint64(axis)], lefts
+                while place and scores[place - 1] < abs(value):
+                    corners[place], scores[place] = corners[place - 1], scores[place - 1]
+                    place -= 1
+                corners[place], scores[place] = 2 * axis + (value > 0) << 40 + fine_bits, abs(value)
+                lefts += 1
+        scores[lefts] = -1e30
+
+        table, vector = row % tables << CELL_BITS, first_vector + row // tables
+        for fine in range(fines):
+            wanted = floor
+            for bit in range(fine_bits):
+                wanted -= FINE_WEIGHT * fine_signs[fine, bit] * values[left + np.uint64(bit)]
+            for part in range(0, HALF_WIDTH, 32):
+                mask = _strong_axes(values, right + np.uint64(part), np.float32(wanted - left_peak))
+                while mask:
+                    if count + lefts > len(probes):
                         return -1
-                    bucket = (table << CELL_BITS | corners[0, i] << 8) << fine_bits | fine
-                    probe = bucket << 32 | first_vector + vector
-                    wanted = np.float32(floor - scores[0, i] - bonuses[fine])
-                    for j in range(rights):
-                        probes[count] = probe | corners[1, j] << fine_bits + 32
-                        count += scores[1, j] >= wanted
+                    axis, mask = part + trailing_zeros(mask), mask & mask - 1
+                    value, place = values[right + np.uint64(axis)], 0
+                    probe = ((table | 2 * axis + (value > 0)) << fine_bits | fine) << 32 | vector
+                    while scores[np.uint64(place)] >= wanted - abs(value):
+                        probes[np.uint64(count + place)] = probe | corners[np.uint64(place)]
+                        place += 1
+                    count += place
     return count
 
 
-@njit(cache=True, nogil=True)
-def _keep(hits: Longs, hit: int, removed: NDArray[np.uint32]) -> None:
+@inner
+def _is_among(values: Longs, wanted: int) -> bool:
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) // 2
+        if values[middle] == wanted:
+            return True
+        low, high = (middle + 1, high) if values[middle] < wanted else (low, middle)
+    return False
+
+
+@inner
+def _keep(hits: Longs, vector: np.uint64, hit: int) -> None:
     """Put a hit into a vector's sorted row, unless another table has put it there."""
-    track = (hit & (1 << BITS_SHIFT) - 1) >> TRACK_SHIFT
-    gone = np.searchsorted(removed, track)
-    if gone < len(removed) and removed[gone] == track:
-        return
-    place = 0
-    while hits[place] < hit:
-        place += 1
-    if hits[place] != hit:
-        while place < len(hits) and hit != NO_HIT:
-            hits[place], hit = hit, hits[place]
-            place += 1
+    place, last = np.uint64(0), np.uint64(hits.shape[1] - 1)
+    while place < last and hits[vector, place] < hit:
+        place += np.uint64(1)
+    if hits[vector, place] > hit:
+        while place <= last and hit != NO_HIT:
+            hits[vector, place], hit = hit, hits[vector, place]
+            place += np.uint64(1)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def scan_leaves(
-    postings: Postings,
-    leaves: Longs,
-    probes: Longs,
-    shift: int,
-    sketches: Sketches,
-    max_bits: int,
-    removed: NDArray[np.uint32],
-    hits: Longs,
+    leaves: Longs, probes: Longs, shift: int, queries: Longs, removed: Longs, hits: Longs
 ) -> None:
     """Compare each posting with the vectors that probe its bucket, which is `key >> shift`.
 
-    A row of `leaves` holds a leaf's number of postings, and its range in the sorted `probes`.
+    A row of `leaves` holds a leaf's address and size, and its range in the sorted `probes`.
+    A row of `queries` holds four words of a sketch, and the most bits in which a hit may differ.
     """
-    stop = 0
-    for leaf in range(len(leaves)):
-        start, stop = stop, stop + leaves[leaf, 0]
-        first, last, end = leaves[leaf, 1], leaves[leaf, 1], leaves[leaf, 2]
-        bucket = np.int64(-1)
-        for index in range(start, stop):
-            posting = postings[index]
-            if np.int64(posting["key"]) >> shift != bucket:
-                bucket = np.int64(posting["key"]) >> shift
-                first = last
-                while first < end and probes[first] >> 32 < bucket:
-                    first += 1
-                last = first
-                while last < end and probes[last] >> 32 == bucket:
-                    last += 1
-            stored = posting["sketch"]
-            for probe in range(first, last):
-                vector = probes[probe] & 0xFFFFFFFF
-                bits = 0
-                for word in range(SKETCH_WORDS):
-                    bits += popcount(stored[word] ^ sketches[vector, word])
-                if bits <= max_bits:
-                    place = np.int64(posting["track"]) << TRACK_SHIFT | posting["position"]
-                    hit = bits << BITS_SHIFT | place
-                    if hit < hits[vector, -1]:
-                        _keep(hits[vector], hit, removed)
+    meetings = np.empty((MEETINGS, 4), np.uint64)  # ranges of entries' addresses, and of probes
+    found = compared = 0
+    for leaf in range(len(leaves) + 1):
+        waiting = found  # compared one leaf late, when their entries have reached the cache
+        if leaf + LEAVES_AHEAD < len(leaves):
+            keys, size = leaves[leaf + LEAVES_AHEAD, 0], leaves[leaf + LEAVES_AHEAD, 1]
+            for address in range(keys, keys + size // POSTING_BYTES * KEY_BYTES, LINE_BYTES):
+                prefetch(address)
+        if leaf < len(leaves):
+            keys, count = leaves[leaf, 0], leaves[leaf, 1] // POSTING_BYTES
+            entries, probe, end = keys + KEY_BYTES * count, leaves[leaf, 2], leaves[leaf, 3]
+            index = 0
+            while probe < end:
+                least = probes[np.uint64(probe)] >> 32 << shift
+                while index < count and load32(keys + KEY_BYTES * index) < least:
+                    index += 1
+                if index == count:
+                    break
+                bucket = load32(keys + KEY_BYTES * index) >> shift
+                while probe < end and probes[np.uint64(probe)] >> 32 < bucket:
+                    probe += 1
+                first_probe, first_entry = probe, entries + ENTRY_BYTES * index
+                while probe < end and probes[np.uint64(probe)] >> 32 == bucket:
+                    probe += 1
+                if probe > first_probe:
+                    while index < count and load32(keys + KEY_BYTES * index) >> shift == bucket:
+                        index += 1
+                    slot, stop = np.uint64(found % MEETINGS), entries + ENTRY_BYTES * index
+                    meetings[slot, 0], meetings[slot, 1] = first_entry, stop
+                    meetings[slot, 2], meetings[slot, 3] = first_probe, probe
+                    found += 1
+                    for address in range(first_entry, stop + LINE_BYTES - 1, LINE_BYTES):
+                        prefetch(address)
+
+        while compared < waiting:
+            slot, compared = np.uint64(compared % MEETINGS), compared + 1
+            for at in range(meetings[slot, 2], meetings[slot, 3]):
+                vector = np.uint64(probes[at] & 0xFFFFFFFF)
+                a, b, c = queries[vector, 0], queries[vector, 1], queries[vector, 2]
+                d, most = queries[vector, 3], queries[vector, 4]
+                entry, stop = np.int64(meetings[slot, 0]), np.int64(meetings[slot, 1])
+                while entry < stop:
+                    differing = popcount(load64(entry + 8) ^ a) + popcount(load64(entry + 16) ^ b)
+                    differing += popcount(load64(entry + 24) ^ c) + popcount(load32(entry + 32) ^ d)
+                    if differing <= most and not _is_among(removed, load32(entry)):
+                        place = load32(entry) << TRACK_SHIFT | load32(entry + 4)
+                        _keep(hits, vector, differing << BITS_SHIFT | place)
+                        queries[vector, 4] = most = min(most, hits[vector, -1] >> BITS_SHIFT)
+                    entry += ENTRY_BYTES

@@ -3,7 +3,8 @@
 A node owns a key prefix and holds sorted postings, cut into leaves of two pages. New postings go
 to the root, and a node that outgrows `NODE_POSTINGS` hands its largest share down to one child.
 So no write touches more than two nodes, whatever the index's size, and a search reads only the
-leaves whose key range holds a probed bucket.
+leaves whose key range holds a probed bucket. A leaf holds its keys first, and then the rest of each
+posting, so that finding a bucket touches little memory.
 
 Removing a track marks its id, which is never used again. Its postings go when their node is next
 rewritten.
@@ -17,8 +18,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shingle_index.addresses import Addresses, Longs
 from shingle_index.hashing import KEY_BITS, POSTING, Postings
-from shingle_index.store import Row, Store, Transaction
+from shingle_index.store import Row, Store, StoreError, Transaction
 
 TABLES = ("nodes", "leaves", "removed")
 LEAF_POSTINGS = (8192 - 16) // POSTING.itemsize  # LMDB puts a 16-byte header before a large value
@@ -26,7 +28,9 @@ NODE_POSTINGS = 64 * LEAF_POSTINGS  # LMDB keeps a few nodes' worth of freed pag
 BRANCH_BITS = 3
 NODE_KEY = struct.Struct(">BBI")
 LEAF_KEY = np.dtype([("node", f"V{NODE_KEY.size}"), ("leaf", ">u4")])
+LEAF_NAME = np.dtype(f"V{LEAF_KEY.itemsize}")
 FENCE = np.dtype([("first", "<u4"), ("last", "<u4"), ("count", "<u4")])
+_WORDS = POSTING.itemsize // 4
 
 
 class Node(NamedTuple):
@@ -43,22 +47,33 @@ class Node(NamedTuple):
 class Directory:
     """Every leaf of a space, with its range of keys. Valid for one version of the store."""
 
-    leaf_keys: NDArray[np.void]
-    fences: NDArray[np.void]
-    removed: NDArray[np.uint32]
+    first_keys: Longs
+    last_keys: Longs
+    addresses: Addresses
+    postings: int
+    removed: Longs
 
     @classmethod
     def read(cls, transaction: Transaction, space: int) -> "Directory":
         nodes = list(transaction.items("nodes", bytes([space])))
-        keys = b"".join(_leaf_keys(key, fences).tobytes() for key, fences in nodes)
-        fences = b"".join(fences for _, fences in nodes)
-        removed = _removed_tracks(transaction)
-        return cls(np.frombuffer(keys, LEAF_KEY), np.frombuffer(fences, FENCE), removed)
+        keys = np.frombuffer(b"".join(_leaf_keys(*node).tobytes() for node in nodes), LEAF_NAME)
+        fences = np.frombuffer(b"".join(fences for _, fences in nodes), FENCE)
+        return cls(
+            fences["first"].astype(np.int64),
+            fences["last"].astype(np.int64),
+            Addresses("leaves", len(keys), lambda numbers: keys[numbers].tolist()),
+            int(fences["count"].sum()),
+            _removed_tracks(transaction).astype(np.int64),
+        )
 
 
 def read_leaves(transaction: Transaction, leaf_keys: NDArray[np.void]) -> Postings:
-    keys: list[bytes] = leaf_keys.view(f"V{LEAF_KEY.itemsize}").tolist()
-    return np.frombuffer(b"".join(transaction.require("leaves", keys)), POSTING)
+    leaves = transaction.require("leaves", leaf_keys.view(LEAF_NAME).tolist())
+    if any(len(leaf) % POSTING.itemsize for leaf in leaves):
+        raise StoreError("it is damaged: a leaf of postings is cut short")
+    keys = np.frombuffer(b"".join(leaf[: len(leaf) // _WORDS] for leaf in leaves), "<u4")
+    rest = np.frombuffer(b"".join(leaf[len(leaf) // _WORDS :] for leaf in leaves), "<u4")
+    return np.column_stack([keys, rest.reshape(-1, _WORDS - 1)]).ravel().view(POSTING)
 
 
 def append(transaction: Transaction, space: int, parts: Sequence[Postings]) -> None:
@@ -110,7 +125,7 @@ def faults(transaction: Transaction) -> Iterator[str]:
 
 def checksums(postings: Postings) -> NDArray[np.uint64]:
     """One for each posting. Their sum checks a set of postings in any order."""
-    words = postings.view("<u4").reshape(-1, POSTING.itemsize // 4)
+    words = postings.view("<u4").reshape(-1, _WORDS)
     return np.asarray(words.sum(axis=1, dtype=np.uint64))
 
 
@@ -159,13 +174,13 @@ def _write_node(transaction: Transaction, node: Node, postings: Postings) -> Non
 def _node_rows(node: Node, postings: Postings) -> Iterator[Row]:
     starts = np.arange(0, len(postings), LEAF_POSTINGS)
     stops = np.minimum(starts + LEAF_POSTINGS, len(postings))
-    keys = postings["key"]
+    keys, rest = postings["key"].copy(), postings.view("<u4").reshape(-1, _WORDS)[:, 1:].copy()
     fences = np.rec.fromarrays(
         [keys[starts], keys[stops - 1], stops - starts], dtype=FENCE
     ).tobytes()
     yield "nodes", node.key, fences
-    for key, start in zip(_leaf_keys(node.key, fences), starts, strict=True):
-        yield "leaves", key.tobytes(), postings[start : start + LEAF_POSTINGS].tobytes()
+    for key, leaf in zip(_leaf_keys(node.key, fences), map(slice, starts, stops), strict=True):
+        yield "leaves", key.tobytes(), keys[leaf].tobytes() + rest[leaf].tobytes()
 
 
 def _leaf_keys(node_key: bytes, fences: bytes) -> NDArray[np.void]:

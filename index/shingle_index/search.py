@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from math import log2, sqrt
 from statistics import NormalDist
 
@@ -9,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shingle_index import hashing, kernels
-from shingle_index.hashing import CELL_BITS, FINE_BITS, TABLE_SHIFT, Hasher, Vectors
-from shingle_index.kernels import BITS_SHIFT, NO_HIT, TRACK_SHIFT, Longs, Sketches
-from shingle_index.postings import Directory, read_leaves
+from shingle_index.hashing import CELL_BITS, FINE_BITS, HALF_WIDTH, TABLE_SHIFT, Hasher, Vectors
+from shingle_index.kernels import BITS_SHIFT, NO_HIT, TRACK_SHIFT, Longs
+from shingle_index.postings import Directory
 from shingle_index.store import Transaction
 
-BUCKET_POSTINGS = 8  # buckets are halved when they hold about this many
-BATCH_VECTORS = 256  # both batches are sized to stay in the processor's cache
-BATCH_LEAVES = 32
+BUCKET_POSTINGS = 48  # buckets are halved at about this size: reaching one costs 20 comparisons
+# Past `SMALL_VECTORS`, the share of the buckets that is probed falls with this power of the size.
+SMALL_VECTORS = 1 << 17
+THINNING = 0.45
+BATCH_VECTORS = 128  # their projections stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -51,55 +54,51 @@ class Index:
 
     def __len__(self) -> int:
         """Those of removed tracks count until their postings are gone."""
-        return int(self.directory.fences["count"].sum()) // self.hasher.tables
+        return self.directory.postings // self.hasher.tables
 
     def search(self, vectors: Vectors, request: Request) -> Hits:
         """The vectors are at unit norm."""
-        max_distance, nearest, probes = request.max_distance, request.nearest, request.probes
-        fine_bits = fine_bits_for(request.total_vectors or len(self))
-        if probes is None:
-            sketches = hashing.sketch(self.hasher.project(vectors))
-            wanted, shift = np.arange(len(vectors)), TABLE_SHIFT  # the first table as one bucket
+        queries = np.zeros((len(vectors), 5), np.int64)
+        queries[:, -1] = hashing.distance_to_bits(request.max_distance)
+        sketches = queries.view(np.uint32)[:, : hashing.SKETCH_WORDS]
+        if request.probes is None:
+            sketches[:] = hashing.sketch(self.hasher.project(vectors))
+            probes, shift = np.arange(len(vectors)), TABLE_SHIFT  # the first table as one bucket
         else:
-            sketches, wanted = self._probe(vectors, probes, fine_bits)
-            shift = FINE_BITS - fine_bits
+            size = request.total_vectors or len(self)
+            probes = self._probes(vectors, request.probes, size, sketches)
+            shift = FINE_BITS - fine_bits_for(size)
 
-        fences = self.directory.fences
-        first = np.searchsorted(wanted, fences["first"].astype(np.int64) >> shift << 32)
-        stop = np.searchsorted(wanted, (fences["last"].astype(np.int64) >> shift) + 1 << 32)
-        leaves = np.column_stack([fences["count"], first, stop])
+        directory = self.directory
+        first = np.searchsorted(probes, directory.first_keys >> shift << 32)
+        stop = np.searchsorted(probes, (directory.last_keys >> shift) + 1 << 32)
         touched = np.flatnonzero(stop > first)
-
-        max_bits = int(hashing.distance_to_bits(max_distance))
-        hits = np.full((len(vectors), nearest), NO_HIT)
-        for start in range(0, len(touched), BATCH_LEAVES):
-            batch = touched[start : start + BATCH_LEAVES]
-            postings = read_leaves(self.transaction, self.directory.leaf_keys[batch])
-            removed = self.directory.removed
-            kernels.scan_leaves(
-                postings, leaves[batch], wanted, shift, sketches, max_bits, removed, hits
-            )
+        places = directory.addresses(self.transaction, touched)
+        leaves = np.column_stack([places, first[touched], stop[touched]])
+        hits = np.full((len(vectors), request.nearest), NO_HIT)
+        kernels.scan_leaves(leaves, probes, shift, queries, directory.removed, hits)
         return _unpack(hits)
 
-    def _probe(self, vectors: Vectors, probes: float, fine_bits: int) -> tuple[Sketches, Longs]:
-        """The vectors' sketches, and their probes in sorted order."""
-        probes *= sqrt(1 << fine_bits)
-        spread = sqrt(2 + fine_bits * kernels.FINE_WEIGHT**2)
-        threshold = -NormalDist(0, spread).inv_cdf(probes / (1 << CELL_BITS + fine_bits))
-        sketches = np.empty((len(vectors), hashing.SKETCH_WORDS), np.uint64)
-        room = np.empty(int(2 * (probes + 1) * self.hasher.tables * BATCH_VECTORS), np.int64)
-        found = [room[:0]]
+    def _probes(
+        self, vectors: Vectors, cells: float, size: int, sketches: NDArray[np.uint32]
+    ) -> Longs:
+        """The vectors' probes in sorted order. Their sketches are filled in on the way."""
+        fine_bits, tables = fine_bits_for(size), self.hasher.tables
+        share = cells / (1 << CELL_BITS) / max(size / SMALL_VECTORS, 1) ** THINNING
+        threshold = -NormalDist(0, sqrt(2 + fine_bits * kernels.FINE_WEIGHT**2)).inv_cdf(share)
+        signs = np.array(list(product((-1, 1), repeat=fine_bits)), np.float32)
+        expected = (share * (1 << CELL_BITS + fine_bits) + 1) * tables * len(vectors)
+        probes, count = np.empty(int(1.5 * expected) + HALF_WIDTH, np.int64), 0
         for start in range(0, len(vectors), BATCH_VECTORS):
             projections = self.hasher.project(vectors[start : start + BATCH_VECTORS])
             sketches[start : start + BATCH_VECTORS] = hashing.sketch(projections)
-            while (
-                count := kernels.list_probes(projections, threshold, fine_bits, start, room)
-            ) < 0:
-                room = np.empty(2 * len(room), np.int64)
-            found.append(room[:count].copy())
-        wanted = np.concatenate(found)
-        wanted.sort()
-        return sketches, wanted
+            flat = projections.ravel()
+            known = flat, flat.view(np.int32), tables, threshold, signs, start
+            while (added := kernels.list_probes(*known, probes[count:])) < 0:
+                probes = np.concatenate([probes, probes])
+            count += added
+        probes[:count].sort()
+        return probes[:count]
 
 
 def fine_bits_for(vectors: int) -> int:

@@ -35,30 +35,35 @@ _DRAFT = re.compile(r"draft-[0-9a-f]{32}")
 class Transaction:
     """A consistent view of every table; in a write, all of it lands or none."""
 
-    def __init__(self, handle: Any, environment: Environment, generation: int) -> None:
+    def __init__(self, handle: Any, environment: Environment) -> None:
         self._handle = handle
         self._environment = environment  # stays registered for as long as its handle lives
         self._tables = environment.tables
-        self._generation = generation
 
     @property
     def version(self) -> int:
-        """Equal in two reads when nothing was written in between."""
-        return self._generation << 64 | int(self._handle.id())
+        """Equal in two reads when nothing was written in between, and the mapping is the same."""
+        return self._environment.serial << 64 | int(self._handle.id())
 
     def get(self, table: str, key: bytes) -> bytes | None:
-        value: bytes | None = self._handle.get(key, db=self._tables[table])
-        return value
+        value = self._handle.get(key, db=self._tables[table])
+        return None if value is None else bytes(value)
 
-    def require(self, table: str, keys: Sequence[bytes]) -> list[bytes]:
+    def require(self, table: str, keys: Iterable[bytes]) -> list[bytes]:
         """The values of keys that other records promise to exist."""
-        pairs = self._handle.cursor(self._tables[table]).getmulti(keys)
-        if len(pairs) < len(keys):
-            raise StoreError(f"it is damaged: a record of the table '{table}' is missing")
-        return [value for _, value in pairs]
+        return list(map(bytes, self.views(table, keys)))
+
+    def views(self, table: str, keys: Iterable[bytes]) -> Iterator[memoryview]:
+        """The same values. In a read they are not copied, and must not outlive it."""
+        for key in keys:
+            if (value := self._handle.get(key, db=self._tables[table])) is None:
+                raise StoreError(f"it is damaged: a record of the table '{table}' is missing")
+            yield value
 
     def put(self, table: str, key: bytes, value: bytes) -> None:
-        self._handle.put(key, value, db=self._tables[table])
+        # Appending leaves full pages behind, and is refused for any key but a new last one.
+        if not self._handle.put(key, value, append=True, db=self._tables[table]):
+            self._handle.put(key, value, db=self._tables[table])
 
     def delete(self, table: str, key: bytes) -> None:
         self._handle.delete(key, db=self._tables[table])
@@ -72,8 +77,8 @@ class Transaction:
         """The records whose keys start with `prefix`, in key order."""
         cursor = self._handle.cursor(self._tables[table])
         found = cursor.set_range(prefix)
-        while found and cursor.key().startswith(prefix):
-            yield cursor.item()
+        while found and (key := bytes(cursor.key())).startswith(prefix):
+            yield key, bytes(cursor.value())
             found = cursor.next()
 
     def count(self, table: str) -> int:
@@ -94,9 +99,9 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        generation, environment = self._newest()
+        _, environment = self._newest()
         with environment.read() as handle:
-            yield Transaction(handle, environment, generation)
+            yield Transaction(handle, environment)
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
@@ -105,7 +110,7 @@ class Store:
             generation, environment = self._newest()
             with environment.write() as handle:
                 if generation == _newest_generation(self.folder):  # or the wait was for its end
-                    yield Transaction(handle, environment, generation)
+                    yield Transaction(handle, environment)
                     return
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from shingle.arrays import Doubles, Floats, Ints
 from shingle.copies.features import DETAIL_BANDS
-from shingle_index.kernels import popcount
+from shingle_index.compiling import popcount
 
 Words = NDArray[np.uint64]
 SCREEN_FRAMES = 22  # either side of a candidate

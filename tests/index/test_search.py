@@ -52,9 +52,9 @@ def store(tmp_path, monkeypatch):
 
 
 def test_exact_search_agrees_with_true_distances(store):
-    queries = near(STORED[7], 0.8)
-    found = find(store, queries, probes=None, max_distance=0.9)
-    true = np.argwhere(2 - 2 * np.einsum("qd,tpd->qtp", queries, STORED) <= 0.9)
+    queries = near(STORED[7], 0.87)
+    found = find(store, queries, probes=None, max_distance=0.8)
+    true = np.argwhere(2 - 2 * np.einsum("qd,tpd->qtp", queries, STORED) <= 0.8)
     assert found == [tuple(row) for row in true.tolist()]
     assert len(found) == LENGTH
 
@@ -73,19 +73,17 @@ def test_lsh_finds_most_of_what_exact_search_does_and_nothing_else(store, cosine
 def test_finer_buckets_still_find_neighbours(store):
     large = partial(find, store, total_vectors=10**7)
     assert len(large(STORED[5], probes=1, max_distance=0.1)) == LENGTH
-    assert len(large(near(STORED[5], 0.8), probes=32, max_distance=0.9)) >= 0.7 * LENGTH
+    assert len(large(near(STORED[5], 0.8), probes=200, max_distance=0.9)) >= 0.7 * LENGTH
 
 
 def test_bucket_count_follows_the_size():
-    assert [fine_bits_for(n) for n in (0, 10**5, 10**6, 10**7, 10**9)] == [0, 0, 1, 4, 8]
+    assert [fine_bits_for(n) for n in (0, 10**5, 10**6, 10**7, 10**9)] == [0, 0, 0, 2, 8]
 
 
 def test_a_search_reads_only_the_leaves_that_it_probes(store, monkeypatch):
     read = []
-    require = Transaction.require
-    monkeypatch.setattr(
-        Transaction, "require", lambda *call: read.extend(call[2]) or require(*call)
-    )
+    views = Transaction.views
+    monkeypatch.setattr(Transaction, "views", lambda *call: read.extend(call[2]) or views(*call))
     assert find(store, STORED[0, :1], probes=1, max_distance=0.1) == [(0, 0, 0)]
     with store.read() as transaction:
         assert 0 < len(read) < transaction.count("leaves") / 10

@@ -1,0 +1,31 @@
+"""Where records lie in the mapped file, so that compiled loops can read them in place."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shingle_index.store import Transaction
+
+Longs = NDArray[np.int64]
+
+
+class Addresses:
+    """Of the numbered records of one table, each looked up when it is first needed.
+
+    They hold for one version of the store, and only while a read of that version is open.
+    """
+
+    def __init__(self, table: str, count: int, keys_of: Callable[[Longs], list[bytes]]) -> None:
+        self._table, self._keys_of = table, keys_of
+        self._known = np.zeros((count, 2), np.int64)
+
+    def __call__(self, transaction: Transaction, numbers: Longs) -> Longs:
+        """The address of each record, and its size in bytes."""
+        if len(new := numbers[self._known[numbers, 0] == 0]):
+            new = np.unique(new)
+            for number, view in zip(
+                new.tolist(), transaction.views(self._table, self._keys_of(new)), strict=True
+            ):
+                self._known[number] = np.frombuffer(view, np.uint8).ctypes.data, len(view)
+        return self._known.take(numbers, axis=0)

@@ -14,6 +14,7 @@ from shingle.errors import CatalogueError
 from shingle.results import Track
 from shingle.settings import Settings
 from shingle_index import postings
+from shingle_index.addresses import Addresses
 from shingle_index.hashing import Hasher, Postings
 from shingle_index.store import Row, Transaction
 
@@ -121,6 +122,9 @@ class Records:
 
     def feature(self, name: Feature, track: int) -> bytes:
         return self.transaction.require(name, [_key(track)])[0]
+
+    def addresses(self, name: Feature) -> Addresses:
+        return Addresses(name, self.next_id, lambda tracks: list(map(_key, tracks.tolist())))
 
     def features(self, track: int) -> dict[Feature, bytes]:
         return {name: self.feature(name, track) for name in FEATURES}

@@ -7,9 +7,9 @@ import numpy as np
 
 from shingle.arrays import Doubles, Floats
 from shingle.background import Thresholds
+from shingle.copies import kernels
 from shingle.copies.candidates import Candidates, Finder
 from shingle.copies.kernels import Words
-from shingle.copies.screening import Screen
 from shingle.copies.verdict import Exposure
 from shingle.covers.profiles import Profiles
 from shingle.covers.search import CoverSearch
@@ -46,7 +46,7 @@ class Snapshot(ABC):
 
     @abstractmethod
     def screen(self, query: Words, candidates: Candidates) -> Doubles:
-        """How well each candidate's signs agree with those of its track."""
+        """How well each candidate's signs agree with its track's. `query` has every pitch."""
 
     @abstractmethod
     def feature(self, name: Feature, track: int) -> bytes: ...
@@ -104,7 +104,7 @@ class FolderSnapshot(Snapshot):
         self.version = records.transaction.version
         self._database = database
         self._directories: dict[int, Directory] = {}
-        self._screen = Screen(self.signs)
+        self._sign_addresses = records.addresses("signs")
 
     def index(self, space: int) -> Index:
         transaction = self.records.transaction
@@ -116,7 +116,11 @@ class FolderSnapshot(Snapshot):
         return self.index(space).search(vectors, request)
 
     def screen(self, query: Words, candidates: Candidates) -> Doubles:
-        return self._screen(query, candidates)
+        tracks = self._sign_addresses(self.records.transaction, candidates.track)
+        frames = candidates.query_frame, candidates.track_frame
+        return kernels.screen(
+            query.view(np.int64), tracks, candidates.pitch_number, *frames, candidates.tempo
+        )
 
     def feature(self, name: Feature, track: int) -> bytes:
         return self.records.feature(name, track)

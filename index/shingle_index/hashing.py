@@ -59,6 +59,10 @@ class Hasher:
     def tables(self) -> int:
         return int(self.planes.shape[1]) // TABLE_WIDTH
 
+    def first(self, tables: int | None) -> "Hasher":
+        """With that many of the tables, or with all."""
+        return Hasher(self.planes[:, : tables and tables * TABLE_WIDTH])
+
     def project(self, vectors: Vectors) -> Vectors:
         """Vectors × tables × 256."""
         return (vectors @ self.planes).reshape(len(vectors), self.tables, TABLE_WIDTH)

@@ -30,6 +30,7 @@ class Request:
     nearest: int
     # The mean number of buckets read in each table of a small index. None compares every vector.
     probes: float | None
+    tables: int | None = None  # the first few are quicker, and find less
     # Of the whole index, if this is one part of it: every part then reads the same buckets.
     total_vectors: int | None = None
 
@@ -62,11 +63,13 @@ class Index:
         queries[:, -1] = hashing.distance_to_bits(request.max_distance)
         sketches = queries.view(np.uint32)[:, : hashing.SKETCH_WORDS]
         if request.probes is None:
-            sketches[:] = hashing.sketch(self.hasher.project(vectors))
+            sketches[:] = hashing.sketch(self.hasher.first(1).project(vectors))
             probes, shift = np.arange(len(vectors)), TABLE_SHIFT  # the first table as one bucket
         else:
             size = request.total_vectors or len(self)
-            probes = self._probes(vectors, request.probes, size, sketches)
+            probes = _probes(
+                self.hasher.first(request.tables), vectors, request.probes, size, sketches
+            )
             shift = FINE_BITS - fine_bits_for(size)
 
         directory = self.directory
@@ -79,26 +82,27 @@ class Index:
         kernels.scan_leaves(leaves, probes, shift, queries, directory.removed, hits)
         return _unpack(hits)
 
-    def _probes(
-        self, vectors: Vectors, cells: float, size: int, sketches: NDArray[np.uint32]
-    ) -> Longs:
-        """The vectors' probes in sorted order. Their sketches are filled in on the way."""
-        fine_bits, tables = fine_bits_for(size), self.hasher.tables
-        share = cells / (1 << CELL_BITS) / max(size / SMALL_VECTORS, 1) ** THINNING
-        threshold = -NormalDist(0, sqrt(2 + fine_bits * kernels.FINE_WEIGHT**2)).inv_cdf(share)
-        signs = np.array(list(product((-1, 1), repeat=fine_bits)), np.float32)
-        expected = (share * (1 << CELL_BITS + fine_bits) + 1) * tables * len(vectors)
-        probes, count = np.empty(int(1.5 * expected) + HALF_WIDTH, np.int64), 0
-        for start in range(0, len(vectors), BATCH_VECTORS):
-            projections = self.hasher.project(vectors[start : start + BATCH_VECTORS])
-            sketches[start : start + BATCH_VECTORS] = hashing.sketch(projections)
-            flat = projections.ravel()
-            known = flat, flat.view(np.int32), tables, threshold, signs, start
-            while (added := kernels.list_probes(*known, probes[count:])) < 0:
-                probes = np.concatenate([probes, probes])
-            count += added
-        probes[:count].sort()
-        return probes[:count]
+
+def _probes(
+    hasher: Hasher, vectors: Vectors, cells: float, size: int, sketches: NDArray[np.uint32]
+) -> Longs:
+    """The vectors' probes in sorted order. Their sketches are filled in on the way."""
+    fine_bits, tables = fine_bits_for(size), hasher.tables
+    share = cells / (1 << CELL_BITS) / max(size / SMALL_VECTORS, 1) ** THINNING
+    threshold = -NormalDist(0, sqrt(2 + fine_bits * kernels.FINE_WEIGHT**2)).inv_cdf(share)
+    signs = np.array(list(product((-1, 1), repeat=fine_bits)), np.float32)
+    expected = (share * (1 << CELL_BITS + fine_bits) + 1) * tables * len(vectors)
+    probes, count = np.empty(int(1.5 * expected) + HALF_WIDTH, np.int64), 0
+    for start in range(0, len(vectors), BATCH_VECTORS):
+        projections = hasher.project(vectors[start : start + BATCH_VECTORS])
+        sketches[start : start + BATCH_VECTORS] = hashing.sketch(projections)
+        flat = projections.ravel()
+        known = flat, flat.view(np.int32), tables, threshold, signs, start
+        while (added := kernels.list_probes(*known, probes[count:])) < 0:
+            probes = np.concatenate([probes, probes])
+        count += added
+    probes[:count].sort()
+    return probes[:count]
 
 
 def fine_bits_for(vectors: int) -> int:

@@ -13,18 +13,16 @@ import numpy as np
 from shingle.arrays import Doubles, Flags, Floats, Ints
 from shingle.background import Gate
 from shingle.copies import features
-from shingle.copies.indexing import sounding_centres
+from shingle.copies.sweeps import Sweep
 from shingle.settings import Settings
 from shingle.shingles import shingles, unit
 from shingle_index.search import Request, Search
 
 TEMPO_STEP = 1.09
-TEMPOS = tuple(TEMPO_STEP**power for power in range(-3, 4))  # their reach is 0.74 to 1.35
+TEMPOS = TEMPO_STEP ** np.arange(-3, 4)  # their reach is 0.74 to 1.35
 PITCHES = tuple(half / 2 for half in range(-10, 11))
 FREE_SEMITONES = 3  # beyond this, pitch is tried only where resampling would put it
-WARPED_STEP_FRAMES = 3  # no divisor of the index's step, so that some shingles are in phase
-PLAIN_HITS = 128  # kept for each query shingle
-WARPED_HITS = 24
+UNWARPED = len(TEMPOS) * len(PITCHES) // 2  # warps are numbered by tempo, and then by pitch
 OFFSET_BIN_FRAMES = 6
 
 
@@ -35,8 +33,7 @@ class Candidates:
     track: Ints
     track_frame: Ints
     query_frame: Ints
-    tempo: Doubles
-    pitch: Doubles
+    warp: Ints
     distance: Doubles
 
     def __len__(self) -> int:
@@ -46,10 +43,20 @@ class Candidates:
         return Candidates(*(column[chosen] for column in vars(self).values()))
 
     @property
-    def warp(self) -> Ints:
-        """A small number for each distinct warp."""
-        tempo_steps = np.rint(np.log(self.tempo) / np.log(TEMPO_STEP)) + len(TEMPOS) // 2
-        return np.asarray(tempo_steps * len(PITCHES) + 2 * (self.pitch - PITCHES[0]), np.int64)
+    def tempo(self) -> Doubles:
+        return TEMPOS[self.warp // len(PITCHES)]
+
+    @property
+    def pitch_number(self) -> Ints:
+        return self.warp % len(PITCHES)
+
+
+class _Reading(NamedTuple):
+    """The shingles at some centres, read at one tempo and several pitches."""
+
+    frames: Floats  # frames × warps × coefficients
+    centres: Ints
+    warps: Ints
 
 
 @dataclass(frozen=True)
@@ -61,75 +68,72 @@ class Finder:
     gate: Gate
     exact: bool
 
-    def plain(self, bands: Floats, relief: Floats, core: range) -> Candidates:
-        """Unwarped, the likeliest case and a cheap one: every phase, and many probes."""
-        cepstra = np.hstack(self._views(bands, relief, (0,)))
-        return self.as_they_are(cepstra, sounding_centres(bands, core, 1))
+    def find(self, bands: Floats, relief: Floats, centres: Ints, sweep: Sweep) -> Candidates:
+        spectra = [features.cepstral_input(bands, relief, self.settings)]
+        if sweep.lulls and self.settings.levelled:
+            spectra.append(relief * features.lulls(bands))
+        views = [self._cepstra(view, PITCHES if sweep.warped else (0,), sweep) for view in spectra]
+        if not sweep.warped:
+            return self.as_they_are(np.hstack(views), centres, sweep)
+        readings = [  # the views take turns
+            _Reading(view[:, warps % len(PITCHES)], centres[turn :: len(views)], warps)
+            for warps in _WARPS_BY_TEMPO
+            for turn, view in enumerate(views)
+        ]
+        return self._search(readings, sweep, self.settings.warped_probes)
 
-    def as_they_are(self, frames: Floats, centres: Ints) -> Candidates:
+    def as_they_are(self, frames: Floats, centres: Ints, sweep: Sweep) -> Candidates:
         """The candidates of frames × views × coefficients, in whichever space the index has."""
-        reading = _Reading(frames, centres, 1.0, np.zeros(frames.shape[1]))
-        return self._search([reading], self.settings.plain_probes, PLAIN_HITS)
+        reading = _Reading(frames, centres, np.full(frames.shape[1], UNWARPED))
+        return self._search([reading], sweep, self.settings.plain_probes)
 
-    def warped(self, bands: Floats, relief: Floats, core: range, wanted: Flags) -> Candidates:
-        """Every other warp, for the shingles centred on `wanted` frames. The views take turns."""
-        centres = sounding_centres(bands, core, WARPED_STEP_FRAMES)
-        centres = centres[wanted[centres]]
-        views = self._views(bands, relief, PITCHES)
-        pitches = np.array(PITCHES)
-        readings = []
-        for tempo in TEMPOS:
-            resampled = np.abs(pitches - 12 * log2(tempo)) <= 6 * log2(TEMPO_STEP) + 0.25
-            tried = resampled | (np.abs(pitches) <= FREE_SEMITONES)
-            tried &= (pitches != 0) | (tempo != 1)
-            readings += [
-                _Reading(view[:, tried], centres[turn :: len(views)], tempo, pitches[tried])
-                for turn, view in enumerate(views)
-            ]
-        return self._search(readings, self.settings.warped_probes, WARPED_HITS)
+    def _cepstra(self, spectra: Floats, pitches: tuple[float, ...], sweep: Sweep) -> Floats:
+        cepstra = features.lfcc(spectra, self.settings, pitches)
+        if not (self.settings.levelled and sweep.whitened):
+            return cepstra
+        centred = (cepstra - cepstra.mean(axis=0)).swapaxes(0, 1)
+        return features.whitened(centred, ridge=0.7, power=0.5).swapaxes(0, 1)
 
-    def _views(self, bands: Floats, relief: Floats, pitches: tuple[float, ...]) -> list[Floats]:
-        """The query's LFCC frames as they are, and with its lulls brought forward."""
-        if not self.settings.levelled:
-            spectra = features.cepstral_input(bands, relief, self.settings)
-            return [features.lfcc(spectra, self.settings, pitches)]
-        views = []
-        for spectra in (relief, relief * features.lulls(bands)):
-            cepstra = features.lfcc(spectra, self.settings, pitches).swapaxes(0, 1)
-            centred = cepstra - cepstra.mean(axis=1, keepdims=True)
-            views.append(features.whitened(centred, ridge=0.7, power=0.5).swapaxes(0, 1))
-        return views
-
-    def _search(self, readings: list["_Reading"], probes: float, nearest: int) -> Candidates:
+    def _search(self, readings: list[_Reading], sweep: Sweep, probes: float) -> Candidates:
         terms = self.settings.temporal_terms
-        parts = [unit(shingles(r.frames, r.centres, tempo=r.tempo, terms=terms)) for r in readings]
+        parts = [
+            shingles(frames, centres, tempo=TEMPOS[warps[0] // len(PITCHES)], terms=terms)
+            for frames, centres, warps in readings
+        ]
         hits = self.search(
-            np.concatenate([part.reshape(-1, part.shape[2]) for part in parts]),
-            Request(self.gate.x_thresh, nearest, None if self.exact else probes),
+            unit(np.concatenate([part.reshape(-1, part.shape[2]) for part in parts])),
+            Request(
+                self.gate.x_thresh,
+                sweep.hits,
+                None if self.exact else sweep.probe_share * probes,
+                tables=sweep.tables,
+            ),
         )
-        labels = [np.broadcast_arrays(r.centres[:, None], r.tempo, r.pitches) for r in readings]
-        centres, tempos, pitches = (
-            np.concatenate(column, axis=None)[hits.vector] for column in zip(*labels, strict=True)
-        )
-        return Candidates(hits.track, hits.position, centres, tempos, pitches, hits.distance)
+        centres = np.concatenate([r.centres.repeat(len(r.warps)) for r in readings])[hits.vector]
+        warps = np.concatenate([np.tile(r.warps, len(r.centres)) for r in readings])[hits.vector]
+        return Candidates(hits.track, hits.position, centres, warps, hits.distance)
 
 
-class _Reading(NamedTuple):
-    """The shingles at some centres, read at one tempo and several pitches."""
+def _warps(tempo_number: int) -> Ints:
+    """Those that are tried at one tempo."""
+    pitches = np.array(PITCHES)
+    resampled = np.abs(pitches - 12 * log2(TEMPOS[tempo_number])) <= 6 * log2(TEMPO_STEP) + 0.25
+    tried = np.flatnonzero(resampled | (np.abs(pitches) <= FREE_SEMITONES))
+    return np.setdiff1d(tempo_number * len(PITCHES) + tried, [UNWARPED])
 
-    frames: Floats  # frames × pitches × coefficients
-    centres: Ints
-    tempo: float
-    pitches: Doubles
+
+_WARPS_BY_TEMPO = [_warps(number) for number in range(len(TEMPOS))]
 
 
 def count_shingles(candidates: Candidates) -> dict[int, int]:
     """Casey's C(Q, A): how many of each track's shingles were hit, under its best warp."""
     places = np.sort(candidates.track << 32 | candidates.warp << 24 | candidates.track_frame)
-    places = places[np.diff(places, prepend=-1) > 0]
-    pairs, counts = np.unique(places >> 24, return_counts=True)
-    order = np.argsort(counts)
-    return dict(zip((pairs[order] >> 8).tolist(), counts[order].tolist(), strict=True))
+    pairs = places[_firsts(places)] >> 24
+    starts = _firsts(pairs)
+    counts, tracks = np.diff(starts, append=len(pairs)), pairs[starts] >> 8
+    starts = _firsts(tracks)
+    most = np.maximum.reduceat(counts, starts)
+    return dict(zip(tracks[starts].tolist(), most.tolist(), strict=True))
 
 
 def most_voted(candidates: Candidates, *, x_thresh: float, limit: int) -> Candidates:
@@ -137,8 +141,16 @@ def most_voted(candidates: Candidates, *, x_thresh: float, limit: int) -> Candid
     offsets = candidates.track_frame - candidates.tempo * candidates.query_frame
     bins = (offsets // OFFSET_BIN_FRAMES).astype(np.int64) % (1 << 24)
     cells = candidates.track << 32 | candidates.warp << 24 | bins
-    order = np.lexsort([candidates.distance, cells])
-    firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+    order = np.argsort(cells)
+    firsts, distances = _firsts(cells[order]), candidates.distance[order]
     # A candidate that barely passes counts for less than a near one.
-    votes = np.add.reduceat(x_thresh + 0.05 - candidates.distance[order], firsts)
-    return candidates[order[firsts[np.argsort(-votes, kind="stable")[:limit]]]]
+    votes = np.add.reduceat(x_thresh + 0.05 - distances, firsts)
+    nearest = np.minimum.reduceat((distances * 1e6).astype(np.int64) << 32 | order, firsts)
+    if len(votes) > limit:
+        nearest = nearest[np.argpartition(-votes, limit)[:limit]]
+    return candidates[nearest & 0xFFFFFFFF]
+
+
+def _firsts(ordered: Ints) -> Ints:
+    """Where each run of equal values starts."""
+    return np.flatnonzero(np.diff(ordered, prepend=-1))

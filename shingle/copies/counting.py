@@ -8,6 +8,7 @@ import numpy as np
 from shingle.copies import features
 from shingle.copies.candidates import Candidates, Finder, count_shingles, most_voted
 from shingle.copies.indexing import sounding_centres
+from shingle.copies.sweeps import PLAIN
 from shingle.copies.verdict import Exposure
 from shingle.results import Finding, Kind, Segment
 from shingle.streams import Window
@@ -24,12 +25,11 @@ class Tally:
         self._segments: dict[int, list[Segment]] = defaultdict(list)
 
     def add(self, window: Window) -> None:
-        bands = window.frames
+        bands, centres = window.frames, sounding_centres(window.frames, window.core, 1)
         if self._kind == "cover":
-            centres = sounding_centres(bands, window.core, 1)
-            found = self._finder.as_they_are(features.log_pcp(bands), centres)
+            found = self._finder.as_they_are(features.log_pcp(bands), centres, PLAIN)
         else:
-            found = self._finder.plain(bands, features.relief(bands), window.core)
+            found = self._finder.find(bands, features.relief(bands), centres, PLAIN)
         self._counts += Counter(count_shingles(found))
         for track in np.unique(found.track).tolist():
             self._segments[track].append(self._place(found[found.track == track], window))

@@ -5,48 +5,56 @@ sign words (frames × 2), and a query its detail frames at unit norm, or shorter
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from shingle.arrays import Doubles, Floats, Ints
 from shingle.copies.features import DETAIL_BANDS
-from shingle_index.compiling import popcount
+from shingle_index.compiling import compiled, inner, load64, popcount, prefetch
 
 Words = NDArray[np.uint64]
 SCREEN_FRAMES = 22  # either side of a candidate
+SCREENED_AHEAD = 4  # candidates whose frames are on their way to the cache
+FRAME_BYTES = DETAIL_BANDS // 8
 NEIGHBOUR_COSINE = 0.3  # of successive detail frames, typically
 _OCTET_VALUES = np.float32(DETAIL_BANDS**-0.5) * np.where(
     np.arange(256)[:, None] >> np.arange(8) & 1, np.float32(1), np.float32(-1)
 )
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def screen(
-    query: Words, track: Words, view: Ints, query_frame: Ints, track_frame: Ints, tempo: Doubles
+    query: Ints, tracks: Ints, view: Ints, query_frame: Ints, track_frame: Ints, tempo: Doubles
 ) -> Doubles:
     """For each candidate, by how many deviations its signs agree more often than chance.
 
-    `query` is views × frames × 2. The best of three offsets counts, since candidates are coarse.
+    `query` is views × frames × 2 words. A row of `tracks` is the address and the size of a
+    candidate's track. The best of three offsets counts, since candidates are coarse.
     """
-    scores = np.zeros(len(view))
+    scores = np.empty(len(view))
     for n in range(len(view)):
-        signs = query[view[n]]
+        ahead = min(n + SCREENED_AHEAD, len(view) - 1)
+        middle = tracks[ahead, 0] + FRAME_BYTES * track_frame[ahead]
+        for step in range(-SCREEN_FRAMES - 2, SCREEN_FRAMES + 3, 4):
+            prefetch(middle + FRAME_BYTES * step)
+        signs, centre, last = np.uint64(view[n]), query_frame[n], tracks[n, 1] // FRAME_BYTES - 1
         early = level = late = frames = 0
-        for step in range(-SCREEN_FRAMES, SCREEN_FRAMES + 1):
-            q = query_frame[n] + step
-            t = int(track_frame[n] + step * tempo[n] + 0.5)
-            if 0 <= q < len(signs) and 1 <= t < len(track) - 1 and signs[q, 0] and track[t, 0]:
-                low, high = signs[q, 0], signs[q, 1]
-                early += popcount(low ^ track[t - 1, 0]) + popcount(high ^ track[t - 1, 1])
-                level += popcount(low ^ track[t, 0]) + popcount(high ^ track[t, 1])
-                late += popcount(low ^ track[t + 1, 0]) + popcount(high ^ track[t + 1, 1])
+        for q in range(
+            max(centre - SCREEN_FRAMES, 0), min(centre + SCREEN_FRAMES + 1, query.shape[1])
+        ):
+            t = int(track_frame[n] + (q - centre) * tempo[n] + 0.5)
+            low, high = query[signs, np.uint64(q), 0], query[signs, np.uint64(q), 1]
+            at = tracks[n, 0] + FRAME_BYTES * t
+            if 1 <= t < last and low and load64(at):
+                early += popcount(low ^ load64(at - 16)) + popcount(high ^ load64(at - 8))
+                level += popcount(low ^ load64(at)) + popcount(high ^ load64(at + 8))
+                late += popcount(low ^ load64(at + 16)) + popcount(high ^ load64(at + 24))
                 frames += 1
         bits = max(frames, 1) * DETAIL_BANDS
-        scores[n] = (frames * DETAIL_BANDS - 2 * min(early, level, late)) / np.sqrt(bits)
+        scores[n] = (frames * DETAIL_BANDS - 2 * min(early, level, late)) / bits**0.5
     return scores
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def unpack(track: Words, start: int, stop: int) -> Floats:
     """Track frames as unit vectors; zeros in silence and past either end."""
     frames = np.zeros((stop - start, DETAIL_BANDS), np.float32)
@@ -60,7 +68,7 @@ def unpack(track: Words, start: int, stop: int) -> Floats:
     return frames
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def band(query: Floats, track: Words, places: Doubles, reach: int) -> Floats:
     """Cosines of each query frame with the track frames within `reach` of its place.
 
@@ -80,7 +88,7 @@ def band(query: Floats, track: Words, places: Doubles, reach: int) -> Floats:
     return cosines
 
 
-@njit(cache=True, nogil=True, fastmath=True, inline="always")
+@inner
 def _between(cosines: Floats, q: int, column: float) -> float:
     """The cosine at a fractional column, allowing for the shorter norm of a blend of frames."""
     left = int(column)
@@ -89,7 +97,7 @@ def _between(cosines: Floats, q: int, column: float) -> float:
     return float(blend * (1 + 1.3 * (1 - NEIGHBOUR_COSINE) * share * (1 - share)))
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def along(cosines: Floats, columns: Doubles) -> Doubles:
     """The cosine of each query frame at its own fractional column."""
     curve = np.empty(len(columns))
@@ -98,7 +106,7 @@ def along(cosines: Floats, columns: Doubles) -> Doubles:
     return curve
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def best_line(
     cosines: Floats, columns: Doubles, costs: Doubles, pivot: int, tilts: Doubles, shifts: Doubles
 ) -> tuple[float, float, int, int]:
@@ -125,7 +133,7 @@ def best_line(
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def best_path(
     cosines: Floats,
     columns: Doubles,
@@ -150,7 +158,7 @@ def best_path(
     return best
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def runs(gains: Doubles, min_gain: float, max_loss: float) -> list[tuple[int, int]]:
     """Start and stop of each run that gains enough. A run ends once it has lost `max_loss`."""
     found = []
@@ -169,7 +177,7 @@ def runs(gains: Doubles, min_gain: float, max_loss: float) -> list[tuple[int, in
     return found
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled
 def diagonal_sums(matrix: Floats) -> Doubles:
     """The sum of each diagonal that spans every column, by its first row."""
     sums = np.zeros(matrix.shape[0] - matrix.shape[1] + 1)

@@ -16,6 +16,7 @@ from shingle.copies.stretches import FRAME_COST, Stretch, strength
 from shingle.shingles import norms, unit
 
 WHITENING_FRAMES = 130
+WHITENING_RIDGE = 2
 STILL_NORM = 0.35  # detail frames shorter than this are a steady sound's flicker
 PITCH_STEP = 0.125
 FAINT_STRENGTH = 15.0
@@ -61,7 +62,7 @@ class Aligner:
         lengths = norms(frames)
         frames = unit(features.details(relief * features.lulls(bands) ** 0.4)) * lengths[:, None]
         blocks = np.array_split(frames, max(round(len(frames) / WHITENING_FRAMES), 1))
-        white = np.concatenate([features.whitened(b, ridge=2, power=1) for b in blocks])
+        white = np.concatenate([_whitened(block) for block in blocks])
         self.weights: Doubles = lengths.astype(np.float64) ** 2
         self._lengths = lengths[:, None]
         self._white = white
@@ -75,8 +76,8 @@ class Aligner:
             self._by_pitch[pitch] = unit(features.transposed(self._white, pitch)) * self._lengths
         return self._by_pitch[pitch]
 
-    def signs(self, pitches: Doubles) -> Words:
-        return np.stack([features.signs(self.frames(pitch)) for pitch in pitches]).view("<u8")
+    def signs(self, pitch: float) -> Words:
+        return features.signs(features.transposed(self._white, pitch)).view("<u8")
 
     def refine(self, track: Words, line: Line, grid: Grid) -> tuple[Line, range, Doubles]:
         """The best line near this one, pivoted on the middle of its run; that run; its cosines."""
@@ -129,6 +130,14 @@ class Aligner:
             self.frames(line.pitch)[span.start : span.stop], track, places, reach
         )
         return cosines, reach + places % 1
+
+
+def _whitened(frames: Floats) -> Floats:
+    """Divided by their own covariance, so that a held chord counts once, not once a frame."""
+    covariance = frames.T @ frames
+    covariance /= covariance.trace() / len(covariance) + np.float32(1e-20)
+    covariance.flat[:: len(covariance) + 1] += WHITENING_RIDGE
+    return np.asarray(frames @ np.linalg.inv(covariance))
 
 
 def sample(track: Words, places: Doubles) -> Floats:

@@ -7,28 +7,29 @@ from dataclasses import replace
 import numpy as np
 
 from shingle.arrays import Doubles, Flags, Floats
-from shingle.copies import features, scrutiny
+from shingle.copies import features, scrutiny, sweeps
 from shingle.copies.candidates import PITCHES, Candidates, Finder, count_shingles, most_voted
+from shingle.copies.indexing import sounding_centres
 from shingle.copies.kernels import Words
 from shingle.copies.lines import COARSE, FINER, Aligner, Line
 from shingle.copies.stretches import Scrutiny, Stretch, strength
+from shingle.copies.sweeps import Sweep
 from shingle.copies.verdict import Exposure, Judge
 from shingle.results import Finding
 from shingle.settings import Options
 from shingle.streams import Window
 
-SCREENED_PER_FRAME = 300  # candidates, of the most voted
 SCREEN_FLOOR = 3.6  # deviations; this and the next two only save work
 COARSE_FLOOR = 4.6
 KEPT_FLOOR = 5.0
 PROMISING = 6.2  # a weaker track is dropped with its window
 CONVINCING = 8.0
 TEMPLATE_FRAMES = 200  # a longer stretch is found again by its own candidates
-TRIES_PER_FRAME = 0.4  # candidates that may fail to align, before the rest are given up
 MAX_CLIMBS = 4
 RIVALS = 6  # places in one track that are aligned with the same part of the query
 RIVAL_SHARE = 0.6  # of the best one's gain, to be kept: a later window may prove it the true place
 CLEAR_LIKENESS = 0.2
+EDGE_FRAMES = 8  # a shingle this near a stretch holds little else
 Screening = Callable[[Words, Candidates], Doubles]
 
 
@@ -56,11 +57,12 @@ class Matcher:
         )
         for track, line in self._unfinished(window):
             search.follow(track, line)
-        search.align(self._finder.plain(bands, relief, window.core))
-        # A search for copies alone need not look beneath audio that a track already explains.
-        wanted = search.unexplained() if self._options.mode == "copy" else np.ones(len(bands), bool)
-        if self._finder.settings.warped_probes:
-            search.align(self._finder.warped(bands, relief, window.core, wanted))
+        is_thorough = self._options.mode != "copy"
+        for sweep in sweeps.EVERY_KIND if is_thorough else sweeps.COPIES_ALONE:
+            centres = sounding_centres(bands, window.core, sweep.step_frames)
+            centres = centres if is_thorough else centres[search.unexplained()[centres]]
+            if len(centres) and (self._finder.settings.warped_probes or not sweep.warped):
+                search.align(self._finder.find(bands, relief, centres, sweep), sweep)
         self._counts.update(search.counts)
         bests = (max(stretch.strength for stretch in found) for found in search.found.values())
         penalty = (
@@ -122,14 +124,14 @@ class _WindowSearch:
         self.found: dict[int, list[Stretch]] = defaultdict(list)
         self.counts: Counter[int] = Counter()
 
-    def align(self, candidates: Candidates) -> None:
+    def align(self, candidates: Candidates, sweep: Sweep) -> None:
         if not len(candidates):
             return
         self.counts |= Counter(count_shingles(candidates))
         frames = max(len(self._aligner), 100)
-        if len(candidates) > (limit := SCREENED_PER_FRAME * frames):
+        if len(candidates) > (limit := int(sweep.screened_per_frame * frames)):
             candidates = most_voted(candidates, x_thresh=self._x_thresh, limit=limit)
-        tries = TRIES_PER_FRAME * frames
+        tries = sweep.tries_per_frame * frames
         for track, line in self._screened(candidates):
             if self._is_new(track, line) and self.follow(track, line) < scrutiny.CLEAR_STRENGTH:
                 tries -= 1
@@ -194,17 +196,24 @@ class _WindowSearch:
         frames = np.ones(len(self._aligner), np.bool_)
         for stretches in self.found.values():
             for stretch in stretches:
-                if stretch.likeness >= CLEAR_LIKENESS:
-                    frames[stretch.start : stretch.stop] = False
+                if (
+                    stretch.likeness >= CLEAR_LIKENESS
+                    and stretch.strength >= scrutiny.CLEAR_STRENGTH
+                ):
+                    frames[max(stretch.start - EDGE_FRAMES, 0) : stretch.stop + EDGE_FRAMES] = False
         return frames
 
     def _screened(self, candidates: Candidates) -> Iterator[tuple[int, Line]]:
         """The candidates whose signs agree with the track's, best first."""
-        scores = self._screen(self._aligner.signs(np.array(PITCHES)), candidates)
-        best = candidates[np.argsort(-scores, kind="stable")[: np.sum(scores >= SCREEN_FLOOR)]]
-        for n in range(len(best)):
-            meeting = int(best.query_frame[n]), float(best.track_frame[n])
-            yield int(best.track[n]), Line(*meeting, float(best.tempo[n]), float(best.pitch[n]))
+        query = np.zeros((len(PITCHES), len(self._aligner), 2), np.uint64)
+        for number in np.flatnonzero(np.bincount(candidates.pitch_number)):
+            query[number] = self._aligner.signs(PITCHES[number])
+        scores = self._screen(query, candidates)
+        passed = np.flatnonzero(scores >= SCREEN_FLOOR)
+        best = candidates[passed[np.argsort(-scores[passed], kind="stable")]]
+        columns = best.track, best.query_frame, best.track_frame, best.tempo, best.pitch_number
+        for track, ours, theirs, tempo, pitch in zip(*map(np.ndarray.tolist, columns), strict=True):
+            yield track, Line(ours, float(theirs), tempo, PITCHES[pitch])
 
     def _is_new(self, track: int, line: Line) -> bool:
         """Whether a line is not known yet, and there is room for it among its rivals."""

@@ -38,7 +38,9 @@ def add(store, tracks):
 def find(store, vectors, *, probes, max_distance=1.2, nearest=8, total_vectors=None):
     with store.read() as transaction:
         index = Index(transaction, HASHER, Directory.read(transaction, 0))
-        hits = index.search(vectors, Request(max_distance, nearest, probes, total_vectors))
+        hits = index.search(
+            vectors, Request(max_distance, nearest, probes, total_vectors=total_vectors)
+        )
     return list(zip(hits.vector.tolist(), hits.track.tolist(), hits.position.tolist(), strict=True))
 
 
@@ -64,7 +66,7 @@ def test_exact_search_agrees_with_true_distances(store):
 )
 def test_lsh_finds_most_of_what_exact_search_does_and_nothing_else(store, cosine, probes, floor):
     queries = near(STORED[3], cosine)
-    exact, found = find(store, queries, probes=None), find(store, queries, probes=probes)
+    exact, found = (find(store, queries, probes=p, nearest=64) for p in (None, probes))
     assert len(set(found)) == len(found)
     assert set(found) <= set(exact)
     assert sum(track == 3 and at == vector for vector, track, at in found) >= floor * LENGTH

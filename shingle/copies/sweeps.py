@@ -1,0 +1,31 @@
+"""How hard a window of a query is searched. Each sweep looks it up once, and aligns the best."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Sweep:
+    warped: bool  # every change of tempo and pitch, or none
+    step_frames: int  # odd, while the index's step is even, so that some shingles are in phase
+    hits: int  # kept for each shingle
+    probe_share: float = 1  # of what the settings give
+    tables: int | None = None
+    lulls: bool = True  # whether the query is also read with its lulls brought forward
+    whitened: bool = True
+    screened_per_frame: float = 300  # candidates, of the most voted
+    tries_per_frame: float = 0.4  # candidates that may fail to align, before the rest are given up
+
+
+PLAIN = Sweep(warped=False, step_frames=1, hits=128)
+WARPED = Sweep(warped=True, step_frames=3, hits=24)
+EVERY_KIND = PLAIN, WARPED
+
+# A copy is the loudest thing in its stretch of the query, so the cheap sweeps find most, and each
+# later one looks only where nothing was found.
+COPIES_ALONE = (
+    Sweep(
+        False, 1, 16, 0.025, lulls=False, whitened=False, screened_per_frame=2, tries_per_frame=0.01
+    ),
+    Sweep(True, 9, 8, 0.5, tables=2, lulls=False, screened_per_frame=10, tries_per_frame=0.05),
+    Sweep(False, 1, 64, 0.5, screened_per_frame=30, tries_per_frame=0.12),
+)

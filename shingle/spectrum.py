@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from shingle.arrays import Doubles, Flags, Floats
+from shingle.banded import Banded
 from shingle.settings import Settings
 from shingle.units import BANDS, BANDS_PER_OCTAVE, FRAME_RATE_HZ, LOWEST_HZ
 
@@ -48,8 +49,7 @@ def _transform(windows: Floats, settings: Settings) -> Spectra:
     windows *= _hann(size)
     # With any norm but the default, numpy keeps a float32 transform in single precision.
     bins = np.abs(np.fft.rfft(windows, settings.fft_samples, norm="ortho"))
-    filters = _octave_filters(settings.rate_hz / settings.fft_samples)
-    bands = np.hstack([bins[:, rows] @ weights for rows, weights in filters])
+    bands = _band_filters(settings.rate_hz / settings.fft_samples).apply(bins)
     return Spectra(middles, bands, sounding)
 
 
@@ -59,17 +59,10 @@ def _hann(size: int) -> Floats:
 
 
 @cache
-def _octave_filters(bin_hz: float) -> list[tuple[slice, Floats]]:
-    """The band filters an octave at a time, since most of the whole matrix would be zeros."""
+def _band_filters(bin_hz: float) -> Banded:
     widths_hz = np.maximum(np.gradient(BAND_HZ), bin_hz)
     bins_hz = np.arange(0, BAND_HZ[-1] + widths_hz[-1], bin_hz)
-    weights = triangles(bins_hz[:, None], BAND_HZ, widths_hz)
-    filters = []
-    for first in range(0, BANDS, BANDS_PER_OCTAVE):
-        octave = weights[:, first : first + BANDS_PER_OCTAVE]
-        used = np.flatnonzero(octave.any(axis=1))
-        filters.append((slice(used[0], used[-1] + 1), octave[used[0] : used[-1] + 1].copy()))
-    return filters
+    return Banded(triangles(bins_hz[:, None], BAND_HZ, widths_hz))
 
 
 def triangles(points: Doubles, centres: Doubles, half_widths: Doubles | float) -> Floats:

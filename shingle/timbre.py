@@ -26,25 +26,22 @@ _UPPER = np.triu_indices(COEFFICIENTS)
 
 @cache
 def _transforms() -> tuple[Floats, Floats, Floats]:
-    """Matrices from samples to windowed DFT parts, their squares to mel bands, and dB to MFCCs."""
-    bins = np.arange(1, WINDOW_SAMPLES // 2 + 1)
-    phases = 2 * np.pi * np.arange(WINDOW_SAMPLES)[:, None] / WINDOW_SAMPLES
-    # At this size a matrix product is faster than an FFT.
-    fourier = np.hstack([np.cos(phases * bins), np.sin(phases * bins)]) * np.sin(phases / 2) ** 2
+    """The window, and matrices from the power in DFT bins to mel bands, and from dB to MFCCs."""
+    hann = np.hanning(WINDOW_SAMPLES + 1)[:-1]
     edges_hz = 700 * ((1 + SAMPLE_RATE / 2 / 700) ** np.linspace(0, 1, MEL_BANDS + 2) - 1)
-    bins_hz = np.tile(bins, 2) * SAMPLE_RATE / WINDOW_SAMPLES
+    bins_hz = np.fft.rfftfreq(WINDOW_SAMPLES, 1 / SAMPLE_RATE)
     mel = np.column_stack(
         [np.interp(bins_hz, edges_hz[band : band + 3], [0, 1, 0]) for band in range(MEL_BANDS)]
     )
     angles = np.outer(np.arange(MEL_BANDS) + 0.5, np.arange(1, COEFFICIENTS + 1)) / MEL_BANDS
     cosines = np.sqrt(2 / MEL_BANDS) * np.cos(np.pi * angles)
-    return fourier.astype(np.float32), mel.astype(np.float32), cosines.astype(np.float32)
+    return hann.astype(np.float32), mel.astype(np.float32), cosines.astype(np.float32)
 
 
 def mfccs(windows: Floats) -> Floats:
     """Coefficients 1 to 25, in dB, of (frames x 256) sample windows."""
-    fourier, mel, cosines = _transforms()
-    power = np.square(windows @ fourier) @ mel
+    hann, mel, cosines = _transforms()
+    power = np.square(np.abs(np.fft.rfft(windows * hann, norm="ortho"))) @ mel
     floor = POWER_FLOOR * power.max(axis=1, keepdims=True) + 1e-30
     coefficients: Floats = 10 * np.log10(np.maximum(power, floor)) @ cosines
     return coefficients

@@ -28,6 +28,8 @@ BACKLOG_PER_WORKER = 16  # answers that may wait for a slow one before them
 ONE_THREAD = dict.fromkeys(
     ["OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
 )
+# Otherwise glibc hands the memory of each block's arrays back, and faults it in again for the next.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _watchdog_output: IO[str] | None = None  # set in workers alone
 
 
@@ -92,7 +94,8 @@ class Worker:
                 [sys.executable, "-P", "-c", "import shingle.workers as w; w.serve()"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ
+                env=_KEEP_MEMORY
+                | os.environ
                 | ONE_THREAD
                 | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )

@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from shingle.arrays import Bytes, Doubles, Floats
+from shingle.banded import Banded
 from shingle.settings import Settings
 from shingle.spectrum import BAND_HZ, triangles
 from shingle.streams import moving_mean
@@ -33,7 +34,10 @@ def relief(bands: Floats) -> Floats:
     nodes = moving_mean(bands @ _TO_NODES, 15)
     # The floor keeps bands that hold nothing, as above a telephone's range, from standing out.
     nodes += 0.15 * nodes.mean(axis=1, keepdims=True) + np.float32(1e-20)
-    return np.log1p(bands / (1.4 * nodes @ _FROM_NODES))
+    ratios = 1.4 * nodes @ _FROM_NODES  # reused: fresh arrays cost as much as the arithmetic
+    np.divide(bands, ratios, out=ratios)
+    ratios += 1  # log1p takes four times as long as log
+    return np.log(ratios, out=ratios)
 
 
 def lulls(bands: Floats) -> Floats:
@@ -69,7 +73,7 @@ def log_pcp(bands: Floats) -> Floats:
 
 def details(levelled: Floats) -> Floats:
     """Frames × 128: the fine structure of the relief, less what the last seconds foretell."""
-    fine = levelled @ _detail_basis()
+    fine = _detail_basis().apply(levelled)
     fine -= moving_mean(fine, 31)
     fine[1:] -= 0.5 * fine[:-1]
     fine[~levelled.any(axis=1)] = 0
@@ -126,10 +130,10 @@ def _cepstral_basis(settings: Settings, pitches: tuple[float, ...]) -> Floats:
 
 
 @cache
-def _detail_basis() -> Floats:
+def _detail_basis() -> Banded:
     places = _axis(BAND_HZ, DETAIL_KNEE_HZ)[:, None] * (DETAIL_BANDS - 1)
     pooling = triangles(places, np.arange(DETAIL_BANDS, dtype=np.float64), 1.0)
-    return pooling - moving_mean(pooling.T, 17).T
+    return Banded(pooling - moving_mean(pooling.T, 17).T)
 
 
 @cache

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shingle.arrays import Floats, Ints
+from shingle.banded import Banded
 from shingle.covers.settings import CoverSettings
 from shingle.shingles import norms, unit
 from shingle.streams import moving_mean
@@ -34,23 +35,23 @@ _HEADER = struct.Struct("<f")
 
 
 @cache
-def _transforms(level_bands: int) -> tuple[Floats, Floats]:
+def _transforms(level_bands: int) -> tuple[Banded, Floats]:
     """Matrices from the bands to their local level, and to one octave for each register."""
     band = np.arange(BANDS)
     near = np.abs(band[:, None] - band) <= level_bands // 2
-    level = near / near.sum(axis=0) + LEVEL_FLOOR / BANDS
+    level = near / near.sum(axis=0)
     octave = band[:, None] % BANDS_PER_OCTAVE == np.arange(BANDS_PER_OCTAVE)
     semitones = band[:, None] / BANDS_PER_SEMITONE
     fold = [octave * np.exp(-(((semitones - at) / sd) ** 2) / 2) for at, sd in REGISTER_SEMITONES]
     # Denormal weights would slow the product down.
-    return level.astype(np.float32), np.hstack(fold).round(6).astype(np.float32)
+    return Banded(level), np.hstack(fold).round(6).astype(np.float32)
 
 
 def pitch_classes(bands: Floats, settings: CoverSettings) -> Floats:
     """A block of spectra (frames x bands) as frames x registers x 36 thirds of a semitone."""
     level, fold = _transforms(settings.level_bands)
-    peaks = bands @ level  # reused from here on: fresh arrays cost more than the arithmetic
-    peaks += 1e-20
+    peaks = level.apply(bands)  # reused from here on: fresh arrays cost more than the arithmetic
+    peaks += LEVEL_FLOOR * bands.mean(axis=1, keepdims=True) + 1e-20
     np.divide(bands, peaks, out=peaks)
     peaks -= PEAK_THRESHOLD
     peaks *= peaks > 0

@@ -9,7 +9,7 @@ import numpy as np
 from shingle.arrays import Doubles, Flags, Floats
 
 _OPPOSED = -0.5  # a correlation; wide stereo seldom comes near it
-_STRIDE = 13  # a few thousand samples of a block are enough to measure one
+_MEASURED_FRAMES = 2000  # spread over a block, these are enough to measure one
 _MAX_LEVEL = 2.0**31  # passes floats that were scaled like integers; its square is finite
 
 
@@ -26,12 +26,11 @@ class Downmix:
         if len(self._inverted) != channels:
             self._inverted = np.zeros(channels, dtype=bool)
         self._update_polarity(_covariance(block))
-        mono = block[:, 0].copy()
+        mono = block[:, 0]
         for channel in range(1, channels):
             combine = np.subtract if self._inverted[channel] else np.add
-            combine(mono, block[:, channel], out=mono)
-        mono /= channels
-        return mono
+            mono = combine(mono, block[:, channel])
+        return mono * np.float32(1 / channels)
 
     def _update_polarity(self, covariance: Doubles) -> None:
         """Compare each channel with the mix of those before it."""
@@ -48,7 +47,7 @@ class Downmix:
 
 
 def _covariance(block: Floats) -> Doubles:
-    sample = block[::_STRIDE].T.astype(np.float64, order="C")
+    sample = block[:: len(block) // _MEASURED_FRAMES + 1].T.astype(np.float64, order="C")
     sample -= sample.mean(axis=1, keepdims=True)
     # einsum, because a matrix product would wake the BLAS threads.
     covariance: Doubles = np.einsum("an,bn->ab", sample, sample)

@@ -1,26 +1,24 @@
 """The catalogue: the one object that holds state. Heavy modules load when first needed."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Lock
 from typing import TYPE_CHECKING, Unpack
-
-from threadpoolctl import ThreadpoolController
 
 from shingle import calibration, merging, similarity, upkeep, verifying
 from shingle.analysis import Listening, analyse, timbre_of
 from shingle.background import Thresholds
-from shingle.database import Database
+from shingle.database import Database, sharded_error
 from shingle.decoding import Samples, Source, find_audio
 from shingle.errors import AudioError
-from shingle.indexing import Entry, Indexer, Progress
-from shingle.records import FORMAT, IN_MEMORY, LFCC, PCP
+from shingle.indexing import Entry, Indexer, Progress, Runner
+from shingle.parts import MANIFEST, Parts
+from shingle.records import FORMAT, IN_MEMORY, LFCC, PCP, Records
 from shingle.results import (
     DuplicateGroup,
     Event,
@@ -31,11 +29,13 @@ from shingle.results import (
     Result,
     Track,
 )
+from shingle.searcher import Batch, FolderSearcher, Searcher, blas
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
 from shingle.timbre import Timbre
 from shingle.workers import run_each
 
 if TYPE_CHECKING:
+    from shingle.cluster.connection import Cluster
     from shingle.snapshot import FolderSnapshot
 
 AnyPath = str | os.PathLike[str]
@@ -50,6 +50,7 @@ class Info:
     size_bytes: int
     settings: Settings
     thresholds: Thresholds
+    shards: tuple["Info", ...] = ()  # each with the folder `machine:path`
 
 
 class Catalogue:
@@ -57,6 +58,8 @@ class Catalogue:
 
     With `create`, a missing catalogue is made, from `settings` (a preset's name or a record).
     `references` names another catalogue whose tracks are the reranker's reference set.
+    `scheduler` is the address of a Dask scheduler, whose workers then take batches of files.
+    `shards` is the number of parts, kept by those workers, that a new catalogue is made in.
     """
 
     def __init__(
@@ -66,25 +69,42 @@ class Catalogue:
         create: bool = False,
         settings: Preset | Settings | None = None,
         references: AnyPath | None = None,
+        scheduler: str | None = None,
+        shards: int | None = None,
     ) -> None:
         chosen = PRESETS[settings] if isinstance(settings, str) else settings
-        self._database = Database(Path(folder).absolute(), create=create, settings=chosen)
-        self._references = Database(Path(references).absolute()) if references else None
-        self._snapshot: FolderSnapshot | None = None
-        self._querying = Lock()
+        home = Path(folder).absolute()
+        others = Path(references).absolute() if references else None
+        self._parts: Parts
+        self._searcher: Searcher
+        self._cluster: Cluster | None = None
+        if shards is not None and not (create and scheduler):
+            raise ValueError("shards needs create and a scheduler")
+        if scheduler is not None:
+            from shingle.cluster import connection
+
+            self._cluster = connection.Cluster.connect(scheduler)
+        if self._cluster and (shards is not None or (home / MANIFEST).exists()):
+            from shingle.cluster.searching import ShardSearcher
+            from shingle.cluster.shards import Shards
+
+            self._parts = sharded = Shards.open(self._cluster, home, count=shards, settings=chosen)
+            self._searcher = ShardSearcher(sharded, others)
+        else:
+            self._parts = database = Database(home, create=create, settings=chosen)
+            self._searcher = FolderSearcher(database, others)
 
     def __len__(self) -> int:
-        with self._database.read() as records:
-            return len(records)
+        return sum(self._parts.read_each(len))
 
     def index(
         self, *paths: AnyPath, jobs: int | None = None, progress: Progress | None = None
     ) -> IndexSummary:
         """Add files, and the audio in folders. Files that fail are named in the summary."""
         found = find_audio(paths)
-        indexer = Indexer(self._database, progress)
+        indexer = Indexer(self._parts, progress)
         indexer.summary.passed_over = found.passed_over
-        indexer.index_files(found.files, jobs=jobs)
+        indexer.index_files(found.files, jobs=jobs, runner=self._runner())
         return indexer.summary
 
     def add(self, name: str, samples: Samples) -> None:
@@ -95,18 +115,7 @@ class Catalogue:
 
     def query(self, source: Source, **choices: Unpack[Choices]) -> Result:
         """What a file or array copies, remixes or covers. Raises `AudioError` if it is unusable."""
-        from shingle.querying import Query
-
-        options = Options(**choices)
-        listening = Listening(source, self._database.settings)
-        with self._searching() as snapshot:
-            query = Query(snapshot, options)
-            for block in listening:
-                query.push(block.bands)
-            query.finish()
-            matches = query.matches(listening.seconds)
-        name = "samples" if isinstance(source, Samples) else os.fspath(source)
-        return Result(name, listening.seconds, matches, tuple(listening.recording.warnings))
+        return self._searcher.query(source, Options(**choices))
 
     def query_many(
         self, paths: Iterable[AnyPath], *, jobs: int | None = None, **choices: Unpack[Choices]
@@ -115,14 +124,14 @@ class Catalogue:
 
         A file that is unusable gets a result with its `error`.
         """
-        Options(**choices)  # refuses a wrong choice before any worker starts
+        options = Options(**choices)
         names = [file for path in paths for file in find_audio([path]).files]
-        if len(names) == 1:  # a worker would double the time to start
-            yield _attempt(self, choices, names[0])
-            return
-        folders = self._database.folder, self._references.folder if self._references else None
-        for name, answer in run_each(partial(_query_in_worker, folders, choices), names, jobs=jobs):
-            yield Result(name, error=str(answer)) if isinstance(answer, AudioError) else answer
+        for name, answer in zip(names, self._answers(names, options, jobs), strict=True):
+            yield (
+                Result(name, error=str(answer))
+                if isinstance(answer, AudioError)
+                else replace(answer, query=name)
+            )
 
     def monitor(self, source: AnyPath, *, patience_seconds: float = 60) -> Iterator[Event]:
         """Events as matches start and end in a pipe ("-"), a growing file or a stream's URL.
@@ -178,7 +187,7 @@ class Catalogue:
 
     def label(self, *labels: Label) -> list[str]:
         """Give tracks your own ids and metadata. Returns the paths that are not indexed."""
-        return upkeep.label(self._database, labels)
+        return upkeep.label(self._parts, labels)
 
     def remove(
         self, *paths: AnyPath, ids: Iterable[str] = (), missing: bool = False, dry_run: bool = False
@@ -189,15 +198,15 @@ class Catalogue:
         """
         named = [os.fspath(path) for path in paths]
         wanted = [ids] if isinstance(ids, str) else list(ids)
-        return upkeep.remove(self._database, named, wanted, missing=missing, dry_run=dry_run)
+        return upkeep.remove(self._parts, named, wanted, missing=missing, dry_run=dry_run)
 
     def merge(self, source: "Catalogue") -> merging.MergeSummary:
         """Add the tracks of a catalogue that has the same settings. This calibration stays."""
-        return merging.merge(self._database, source._database)
+        return merging.merge(self._parts, source._database)
 
     def compact(self) -> int:
         """Give back the space of removed tracks and freed pages, and return it in bytes."""
-        return upkeep.compact(self._database)
+        return sum(self._parts.each(upkeep.compact))
 
     def backup(self, folder: AnyPath) -> None:
         """Write a compact copy, as of one moment, to a new or empty folder."""
@@ -205,49 +214,82 @@ class Catalogue:
 
     def verify(self) -> list[str]:
         """What is wrong with the catalogue, a line for each fault."""
-        return verifying.faults(self._database)
+        return [
+            f"shard {number}: {fault}" if self._parts.count > 1 else fault
+            for number, faults in enumerate(self._parts.each(verifying.faults))
+            for fault in faults
+        ]
 
     def tracks(self) -> list[Track]:
         """In the order of their paths."""
-        with self._database.read() as records:
-            return sorted((track for _, track in records.tracks()), key=lambda track: track.path)
+        tracks = (track for part in self._parts.read_each(_tracks) for track in part)
+        return sorted(tracks, key=lambda track: track.path)
 
     def track(self, path: str) -> Track | None:
         """The track that is indexed under a path, spelt as in a match."""
-        with self._database.read() as records:
-            known = records.at_path(path)
-            return records.track(known[0]) if known else None
+        return next(filter(None, self._parts.read_each(upkeep.track_at, path)), None)
 
     def info(self) -> Info:
-        database = self._database
-        with database.read() as records:
-            sizes = len(records), records.seconds, database.store.size_bytes
-            return Info(
-                str(database.folder), FORMAT, *sizes, database.settings, records.thresholds()
-            )
+        if isinstance(self._parts, Database):
+            return _info(self._parts)
+        shards = self._parts.each(_shard_info)
+        return replace(
+            shards[0],
+            folder=str(self._parts.folder),
+            tracks=sum(shard.tracks for shard in shards),
+            seconds=round(sum(shard.seconds for shard in shards), 3),
+            size_bytes=sum(shard.size_bytes for shard in shards),
+            shards=tuple(shards),
+        )
 
-    @contextmanager
-    def _searching(self) -> Iterator["FolderSnapshot"]:
-        """The catalogue as it is now, for one search at a time."""
-        from shingle.snapshot import FolderSnapshot
+    @property
+    def _database(self) -> Database:
+        """For the work that needs every track on this machine."""
+        return self._folder_searcher.database
 
-        with self._querying, self._database.read() as records, _blas().limit(limits=1):
-            if not self._snapshot or self._snapshot.version != records.transaction.version:
-                self._snapshot = FolderSnapshot(self._database, records, self._references)
-            self._snapshot.records = records
-            yield self._snapshot
+    @property
+    def _folder_searcher(self) -> FolderSearcher:
+        if not isinstance(self._searcher, FolderSearcher):
+            raise sharded_error(self._parts.folder)
+        return self._searcher
+
+    def _searching(self) -> AbstractContextManager["FolderSnapshot"]:
+        return self._folder_searcher.searching()
+
+    def _answers(
+        self, names: list[str], options: Options, jobs: int | None
+    ) -> Iterator[Result | AudioError]:
+        if len(names) == 1:  # a worker would double the time to start
+            try:
+                yield self._searcher.query(names[0], options)
+            except AudioError as error:
+                yield error
+            return
+        if self._cluster:  # its workers are in other folders
+            names = [name and str(Path(name).absolute()) for name in names]
+        run = self._runner(self._searcher.folders) or run_each
+        for _, answer in run(Batch(self._searcher.opener(), options), names, jobs=jobs):
+            yield answer
+
+    def _runner(self, folders: Sequence[Path] = ()) -> Runner | None:
+        """Stands in for `run_each` on a cluster, for work that opens these catalogues."""
+        if self._cluster is None:
+            return None
+        from shingle.cluster import spreading
+
+        return partial(spreading.run_each, self._cluster, folders=folders)
 
     def _add(self, name: str, source: Source, digest: str) -> list[str]:
         """Analyse one source in this process, and return its warnings."""
-        with _blas().limit(limits=1):
-            analysis = analyse(source, self._database.settings, self._database.hashers)
-        indexer = Indexer(self._database)
+        with blas().limit(limits=1):
+            analysis = analyse(source, self._parts.settings, self._parts.hashers)
+        indexer = Indexer(self._parts)
         indexer.queue(Entry(name, IN_MEMORY, digest), analysis)
         indexer.commit()
         return analysis.warnings
 
     def _reference_timbres(self) -> list[Timbre]:
-        with (self._references or self._database).read() as records:
+        with (self._searcher.references or self._database).read() as records:
             return similarity.reference_timbres(records)
 
 
@@ -264,20 +306,17 @@ def compare(suspect: Source, original: Source, **choices: Unpack[Choices]) -> Re
         return replace(result, warnings=(*result.warnings, *(f"{name}: {w}" for w in warnings)))
 
 
-def _attempt(catalogue: Catalogue, choices: Choices, name: str) -> Result:
-    try:
-        return catalogue.query(name, **choices)
-    except AudioError as error:
-        return Result(name, error=str(error))
+def _tracks(records: Records) -> list[Track]:
+    return [track for _, track in records.tracks()]
 
 
-def _query_in_worker(folders: tuple[Path, Path | None], choices: Choices, name: str) -> Result:
-    return _attempt(_worker_catalogue(*folders), choices, name)
+def _info(database: Database) -> Info:
+    with database.read() as records:
+        sizes = len(records), records.seconds, database.store.size_bytes
+        return Info(str(database.folder), FORMAT, *sizes, database.settings, records.thresholds())
 
 
-@cache
-def _worker_catalogue(folder: Path, references: Path | None) -> Catalogue:
-    return Catalogue(folder, references=references)
+def _shard_info(database: Database) -> Info:
+    from socket import gethostname
 
-
-_blas = cache(ThreadpoolController)
+    return replace(_info(database), folder=f"{gethostname()}:{database.folder}")

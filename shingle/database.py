@@ -1,6 +1,7 @@
 """An open catalogue folder: its store, and the settings and hash planes that it was made with."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from shingle.background import shipped_thresholds
 from shingle.copies.features import COEFFICIENTS
 from shingle.errors import CatalogueError
+from shingle.parts import MANIFEST, Answer, Parts
 from shingle.records import SPACES, TABLES, Records
 from shingle.settings import Settings, first_difference
 from shingle.units import SHINGLE_FRAMES
@@ -16,10 +18,12 @@ from shingle_index.hashing import Hasher
 from shingle_index.store import Store, StoreError
 
 
-class Database:
+class Database(Parts):
     def __init__(self, folder: Path, *, create: bool = False, settings: Settings | None = None):
         """`settings` are those of a new catalogue; an existing one has to agree with them."""
         self.folder = folder
+        if os.path.exists(folder / MANIFEST):  # noqa: PTH110 (Path.exists raises if access is denied)
+            raise sharded_error(folder)
         with self.errors():
             self.store = Store.open(folder, TABLES, create=create)
         if create:
@@ -33,6 +37,9 @@ class Database:
     def hashers(self) -> list[Hasher]:
         with self.read() as records:
             return records.hashers()
+
+    def run(self, calls: Mapping[int, Callable[["Database"], Answer]]) -> list[Answer]:
+        return [call(self) for call in calls.values()]
 
     @contextmanager
     def read(self) -> Iterator[Records]:
@@ -71,3 +78,8 @@ class Database:
             raise CatalogueError(str(error), self.folder) from error
         except CatalogueError as error:
             raise CatalogueError(error.cause, error.folder or self.folder) from error
+
+
+def sharded_error(folder: Path) -> CatalogueError:
+    commands = "index, query, list, info, label, remove, merge, compact and verify"
+    return CatalogueError(f"it is in shards, which only {commands} reach, with --scheduler", folder)

@@ -3,25 +3,27 @@
 import hashlib
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
 
 from shingle.analysis import analyse
-from shingle.database import Database
 from shingle.decoding.files import opened
 from shingle.errors import AudioError
+from shingle.parts import Parts
 from shingle.records import Analysis, Records, Stamp
 from shingle.results import IndexSummary
 from shingle.settings import Settings
-from shingle.upkeep import is_gone
+from shingle.upkeep import displace, is_file, is_gone, stamps
 from shingle.workers import run_each
 from shingle_index.hashing import Hasher, Postings
 
 # A commit rewrites the index's root, so tracks share one; an interruption loses this much work.
 COMMIT_SECONDS = 2.0
+LOOKUP_PATHS = 1000  # asked about in one call, which may cross a network
 Progress = Callable[[int, int], None]  # files done, and files in all
+Outcome = Literal["added", "replaced", "linked", "unchanged", "removed"]
 
 
 @dataclass(frozen=True)
@@ -31,29 +33,40 @@ class Entry:
     path: str
     stamp: Stamp
     sha256: str
+    former_paths: tuple[str, ...] = ()  # where these contents are indexed, but are no more
+
+    def __fspath__(self) -> str:
+        return self.path
+
+
+Pending = tuple[Entry, Analysis | None]
+Runner = Callable[..., Iterable[tuple[Any, Any]]]  # as `run_each`
 
 
 class Indexer:
     """One run of indexing. Each track is committed whole, or not at all."""
 
-    def __init__(self, database: Database, progress: Progress | None = None) -> None:
-        self._database = database
+    def __init__(self, parts: Parts, progress: Progress | None = None) -> None:
+        self._parts = parts
         self._progress = progress
-        self._pending: list[tuple[Entry, Analysis | None]] = []
+        self._pending: list[Pending] = []
         self._committed_at = time.monotonic()
         self._again: list[str] = []
         self._done = self._total = 0
         self.summary = IndexSummary()
 
-    def index_files(self, files: Sequence[str], *, jobs: int | None) -> None:
+    def index_files(
+        self, files: Sequence[str], *, jobs: int | None, runner: Runner | None = None
+    ) -> None:
+        """`runner` has the files analysed, by default in processes of this machine."""
         self._again = list(dict.fromkeys(map(os.path.abspath, files)))
         self._total = len(self._again)
+        work = partial(_analyse_file, self._parts.settings, self._parts.hashers)
         first_round = True
         while self._again:
             paths, self._again = self._again, []
             entries = self._new_entries(paths, defer_twins=first_round)
-            work = partial(_analyse_file, self._database.folder)
-            for entry, answer in run_each(work, entries, jobs=jobs):
+            for entry, answer in (runner or run_each)(work, entries, jobs=jobs):
                 if isinstance(answer, AudioError):
                     self._fail(entry.path, str(answer))
                 else:
@@ -69,68 +82,58 @@ class Indexer:
             self.commit()
 
     def commit(self) -> None:
-        if self._pending:
-            with self._database.write() as records:
-                stored = [self._store(records, *pair) for pair in self._pending]
-                records.append([new for new in stored if new])
-                _forget_moved(records, [entry for entry, _ in self._pending])
+        parts = self._parts
+        homed = [(parts.home(pending[0].sha256), pending) for pending in self._pending]
+        outcomes = dict(pair for part in parts.write_each(_store_all, homed) for pair in part)
+        linked = {e.path: home for home, (e, _) in homed if outcomes[e.path] != "removed"}
+        for path in displace(parts, linked):
+            if outcomes[path] == "added":
+                outcomes[path] = "replaced"
+        for entry, analysis in self._pending:
+            self._count(entry.path, analysis, outcomes[entry.path])
         self._pending, self._committed_at = [], time.monotonic()
 
     def _new_entries(self, paths: list[str], *, defer_twins: bool) -> Iterator[Entry]:
         """The files that need analysis. The others are settled on the way."""
         under_way = set()
-        for path in paths:
-            try:
-                entry = self._changed_entry(path)
-            except AudioError as error:
-                self._fail(path, str(error))
-                continue
-            if entry is None:
-                self.summary.unchanged += 1
-                self._advance()
-            elif self._is_known(entry):
-                self.queue(entry, None)
+        for entry in self._changed_entries(paths):
+            home = self._parts.home(entry.sha256)
+            if (known := self._parts.read_part(home, _files_with, entry.sha256)) is not None:
+                self.queue(replace(entry, former_paths=tuple(filter(is_gone, known))), None)
             elif defer_twins and entry.sha256 in under_way:
-                self._again.append(path)
+                self._again.append(entry.path)
             else:
                 under_way.add(entry.sha256)
                 yield entry
 
-    def _changed_entry(self, path: str) -> Entry | None:
-        with self._database.read() as records:
-            known = records.at_path(path)
-        with opened(path) as (file, status):
-            stamp = _stamp(status)
-            if known and known[1] == stamp:
-                return None
-            return Entry(path, stamp, hashlib.file_digest(file, "sha256").hexdigest())
+    def _changed_entries(self, paths: list[str]) -> Iterator[Entry]:
+        for start in range(0, len(paths), LOOKUP_PATHS):
+            known = stamps(self._parts, batch := paths[start : start + LOOKUP_PATHS])
+            for path in batch:
+                try:
+                    entry = _entry_if_changed(path, list(known[path].values()))
+                except AudioError as error:
+                    self._fail(path, str(error))
+                    continue
+                if entry:
+                    yield entry
+                else:
+                    self.summary.unchanged += 1
+                    self._advance()
 
-    def _is_known(self, entry: Entry) -> bool:
-        with self._database.read() as records:
-            return records.with_contents(entry.sha256) is not None
-
-    def _store(self, records: Records, entry: Entry, analysis: Analysis | None) -> list[Postings]:
-        """Record one file, and return the postings of its track if that is new."""
-        summary, before = self.summary, records.at_path(entry.path)
-        track = records.with_contents(entry.sha256)
-        new: list[Postings] = []
-        if track is not None:
-            same = before is not None and before[0] == track
-            summary.unchanged += same
-            summary.linked += not same
-        elif analysis:
-            track, new = records.add(entry.sha256, analysis)
+    def _count(self, path: str, analysis: Analysis | None, outcome: Outcome) -> None:
+        summary = self.summary
+        summary.unchanged += outcome == "unchanged"
+        summary.linked += outcome == "linked"
+        if analysis and outcome in ("added", "replaced"):
             summary.added += 1
-            summary.replaced += before is not None
+            summary.replaced += outcome == "replaced"
             summary.seconds += analysis.seconds
             if analysis.warnings:
-                summary.warnings[entry.path] = analysis.warnings
-        else:  # the track was removed since it was looked up
-            self._again.append(entry.path)
+                summary.warnings[path] = analysis.warnings
+        elif outcome == "removed":  # since it was looked up
+            self._again.append(path)
             self._done -= 1
-            return new
-        records.link(entry.path, entry.stamp, track)
-        return new
 
     def _fail(self, path: str, cause: str) -> None:
         self.summary.errors[path] = cause
@@ -142,28 +145,57 @@ class Indexer:
             self._progress(self._done, self._total)
 
 
-def _forget_moved(records: Records, entries: Sequence[Entry]) -> None:
-    """Drop the paths from which these files have gone."""
-    seen = {entry.path for entry in entries}
-    for track in {records.with_contents(entry.sha256) for entry in entries}:
-        for path in () if track is None else records.track(track).paths:
-            if path not in seen and is_gone(records, path):
-                records.unlink(path)
+def _entry_if_changed(path: str, known: list[Stamp]) -> Entry | None:
+    with opened(path) as (file, status):
+        if known == [stamp := _stamp(status)]:
+            return None
+        return Entry(path, stamp, hashlib.file_digest(file, "sha256").hexdigest())
+
+
+def _files_with(records: Records, sha256: str) -> list[str] | None:
+    """None if these contents are new."""
+    if (track := records.with_contents(sha256)) is None:
+        return None
+    return [path for path in records.track(track).paths if is_file(records, path)]
+
+
+def _store_all(records: Records, pending: list[Pending]) -> list[tuple[str, Outcome]]:
+    added: list[list[Postings]] = []
+    outcomes = [
+        (entry.path, _store(records, entry, analysis, added)) for entry, analysis in pending
+    ]
+    records.append(added)
+    former = {path for entry, _ in pending for path in entry.former_paths}
+    for path in former - {entry.path for entry, _ in pending}:
+        records.unlink(path)
+    return outcomes
+
+
+def _store(
+    records: Records, entry: Entry, analysis: Analysis | None, added: list[list[Postings]]
+) -> Outcome:
+    """Record one file. If its track is new, the postings join `added`."""
+    before, track = records.at_path(entry.path), records.with_contents(entry.sha256)
+    outcome: Outcome
+    if track is not None:
+        outcome = "unchanged" if before and before[0] == track else "linked"
+    elif analysis:
+        track, postings = records.add(entry.sha256, analysis)
+        added.append(postings)
+        outcome = "replaced" if before else "added"
+    else:
+        return "removed"
+    records.link(entry.path, entry.stamp, track)
+    return outcome
 
 
 def _stamp(status: os.stat_result) -> Stamp:
     return Stamp(status.st_size, status.st_mtime_ns)
 
 
-def _analyse_file(folder: Path, entry: Entry) -> Analysis:
-    analysis = analyse(entry.path, *_recipe(folder))
+def _analyse_file(settings: Settings, hashers: list[Hasher], entry: Entry) -> Analysis:
+    analysis = analyse(entry.path, settings, hashers)
     with opened(entry.path) as (_, status):
         if _stamp(status) != entry.stamp:  # the hash would stand for other audio
             raise AudioError("it changed while it was being read")
     return analysis
-
-
-@cache
-def _recipe(folder: Path) -> tuple[Settings, list[Hasher]]:
-    database = Database(folder)
-    return database.settings, database.hashers

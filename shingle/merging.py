@@ -1,12 +1,15 @@
 """Copy the tracks of one catalogue into another, without their audio."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from shingle import upkeep
+from shingle.background import Thresholds
 from shingle.database import Database
 from shingle.errors import CatalogueError
+from shingle.parts import Parts
 from shingle.records import LFCC, PCP, Analysis, Records, Stamp
 from shingle.results import Track
 from shingle.settings import first_difference
@@ -32,9 +35,13 @@ class _Arrival:
     analysis: Analysis
 
 
-def merge(target: Database, source: Database) -> MergeSummary:
+def merge(target: Parts, source: Database) -> MergeSummary:
     """Each track is committed whole, and merging again adds only what is missing."""
     _check_compatible(target, source)
+    if not isinstance(target, Database) and not any(target.read_each(len)):
+        # Shards cannot be calibrated, and are to judge as the catalogue that is split did.
+        thresholds = source.read_part(0, Records.thresholds)
+        target.write_each(_put_thresholds, [(part, thresholds) for part in range(target.count)])
     summary = MergeSummary()
     with (
         source.read() as theirs,
@@ -54,7 +61,11 @@ def merge(target: Database, source: Database) -> MergeSummary:
     return summary
 
 
-def _check_compatible(target: Database, source: Database) -> None:
+def _put_thresholds(records: Records, thresholds: list[Thresholds]) -> None:
+    records.put_thresholds(*thresholds)
+
+
+def _check_compatible(target: Parts, source: Database) -> None:
     difference = first_difference(source.settings, target.settings)
     if not difference and not all(
         np.allclose(ours.planes, theirs.planes, rtol=0, atol=PLANE_TOLERANCE)
@@ -66,29 +77,43 @@ def _check_compatible(target: Database, source: Database) -> None:
         raise CatalogueError(cause, source.folder)
 
 
-def _commit(target: Database, batch: Sequence[_Arrival], summary: MergeSummary) -> None:
-    with target.write() as records:
-        records.append([new for arrival in batch if (new := _store(records, arrival, summary))])
+def _commit(target: Parts, batch: Sequence[_Arrival], summary: MergeSummary) -> None:
+    """Where a path is disputed, the later file wins."""
+    ours = upkeep.stamps(target, [path for arrival in batch for path in arrival.stamps])
+    homed = []
+    for arrival in batch:
+        later = {
+            path: stamp
+            for path, stamp in arrival.stamps.items()
+            if all(own.modified_ns < stamp.modified_ns for own in ours[path].values())
+        }
+        homed.append((target.home(arrival.record.sha256), replace(arrival, stamps=later)))
+    for part in target.write_each(_store_all, homed):
+        summary.added += part.added
+        summary.known += part.known
+        summary.outdated += part.outdated
+    upkeep.displace(target, {path: home for home, arrival in homed for path in arrival.stamps})
+
+
+def _store_all(records: Records, batch: list[_Arrival]) -> MergeSummary:
+    summary = MergeSummary()
+    records.append([new for arrival in batch if (new := _store(records, arrival, summary))])
+    return summary
 
 
 def _store(records: Records, arrival: _Arrival, summary: MergeSummary) -> list[Postings]:
-    """Returns the track's postings if it is new. Where a path is disputed, the later file wins."""
+    """Returns the track's postings if it is new."""
     track = records.with_contents(arrival.record.sha256)
-    stamps = {
-        path: stamp
-        for path, stamp in arrival.stamps.items()
-        if not (ours := records.at_path(path)) or ours[1].modified_ns < stamp.modified_ns
-    }
     new: list[Postings] = []
     if track is not None:
         summary.known += 1
-    elif stamps:
+    elif arrival.stamps:
         track, new = records.add(arrival.record.sha256, arrival.analysis)
         summary.added += 1
     else:
         summary.outdated += 1
         return new
     records.inherit_labels(track, arrival.record)
-    for path, stamp in stamps.items():
+    for path, stamp in arrival.stamps.items():
         records.link(path, stamp, track)
     return new

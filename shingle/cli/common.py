@@ -28,6 +28,14 @@ Paths = Annotated[
 ]
 FromList = Annotated[Path | None, Option(metavar="FILE", help="A file with one path a line.")]
 Jobs = Annotated[int | None, Option(min=1, help="Worker processes; one a core by default.")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask scheduler, whose workers do the work and hold shards."),
+]
+ShardCount = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Make a new catalogue in N shards, on the workers' disks."),
+]
 References = Annotated[
     Path | None,
     Option(metavar="DIR", help="Another catalogue, whose tracks the reranker compares with."),
@@ -44,6 +52,11 @@ def inputs(paths: list[str] | None, from_list: Path | None) -> list[str]:
     if not paths and not from_list:
         raise typer.BadParameter("name at least one PATH, or use --from-list")
     return [*(paths or ()), *(read_list(from_list) if from_list else ())]
+
+
+def check_shards(shards: int | None, scheduler: str | None) -> None:
+    if shards and not scheduler:
+        raise typer.BadParameter("--shards needs --scheduler")
 
 
 def destination(output: Path | None, encoding: str = "utf-8") -> AbstractContextManager[TextIO]:

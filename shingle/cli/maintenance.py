@@ -10,7 +10,17 @@ import typer
 from typer import Argument, Option
 
 import shingle
-from shingle.cli.common import DEFAULT_CATALOGUE, Folder, FromList, complain, inputs, say
+from shingle.cli.common import (
+    DEFAULT_CATALOGUE,
+    Folder,
+    FromList,
+    Scheduler,
+    ShardCount,
+    check_shards,
+    complain,
+    inputs,
+    say,
+)
 from shingle.reports.words import counted, plain
 from shingle.results import Label
 
@@ -31,6 +41,7 @@ def remove(
         bool, Option("--missing", help="Only files that are gone: of those named, or of all.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List them, and change nothing.")] = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """Take tracks out of the catalogue, and list their paths. No audio file is touched."""
     if not (paths or from_list or ids or missing):
@@ -38,7 +49,7 @@ def remove(
     named = inputs(paths, from_list) if paths or from_list else []
     if from_list and not (named or ids):  # with --missing, naming nothing would mean everything
         raise shingle.ShingleError(f"the list {from_list} is empty")
-    removal = shingle.Catalogue(catalogue).remove(
+    removal = shingle.Catalogue(catalogue, scheduler=scheduler).remove(
         *named, ids=ids or (), missing=missing, dry_run=dry_run
     )
     for path in removal.paths:
@@ -59,6 +70,7 @@ def label(
     from_csv: Annotated[
         Path | None, Option(metavar="FILE", help="Columns: path, id, and any metadata.")
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Give tracks your own id and metadata, which every match then carries."""
     if bool(path) == bool(from_csv) or bool(path) != (id is not None or bool(settings)):
@@ -68,7 +80,7 @@ def label(
         raise typer.BadParameter("--set takes NAME=VALUE")
     metadata = {name: value for name, _, value in pairs}
     labels = _read_labels(from_csv) if from_csv else [Label(path or "", id, metadata)]
-    unmatched = shingle.Catalogue(catalogue).label(*labels)
+    unmatched = shingle.Catalogue(catalogue, scheduler=scheduler).label(*labels)
     say(f"Labelled {counted(len(labels) - len(unmatched), 'file')}.")
     _refuse(unmatched)
 
@@ -77,10 +89,16 @@ def label(
 def merge(
     sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Other catalogues.")],
     catalogue: Folder = DEFAULT_CATALOGUE,
+    scheduler: Scheduler = None,
+    shards: ShardCount = None,
 ) -> None:
     """Add the tracks of other catalogues to this one, which is made if need be."""
+    check_shards(shards, scheduler)
     others = [shingle.Catalogue(source) for source in sources]
-    opened = shingle.Catalogue(catalogue, create=True, settings=others[0].info().settings)
+    settings = others[0].info().settings
+    opened = shingle.Catalogue(
+        catalogue, create=True, settings=settings, scheduler=scheduler, shards=shards
+    )
     for source, other in zip(sources, others, strict=True):
         summary = opened.merge(other)
         outdated = f"; {summary.outdated:,} outdated" if summary.outdated else ""
@@ -89,9 +107,9 @@ def merge(
 
 
 @commands.command()
-def compact(catalogue: Folder = DEFAULT_CATALOGUE) -> None:
+def compact(catalogue: Folder = DEFAULT_CATALOGUE, scheduler: Scheduler = None) -> None:
     """Give back the space of removed tracks. Others may read and write meanwhile."""
-    opened = shingle.Catalogue(catalogue)
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
     freed_bytes = max(opened.compact(), 0)
     say(f"Freed {freed_bytes / 1e6:,.1f} MB; {opened.info().size_bytes / 1e6:,.1f} MB remain.")
 
@@ -107,9 +125,9 @@ def backup(
 
 
 @commands.command()
-def verify(catalogue: Folder = DEFAULT_CATALOGUE) -> None:
+def verify(catalogue: Folder = DEFAULT_CATALOGUE, scheduler: Scheduler = None) -> None:
     """Check every page, and the tracks, frames and postings against each other."""
-    opened = shingle.Catalogue(catalogue)
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
     faults = opened.verify()
     for fault in faults:
         print(plain(fault))

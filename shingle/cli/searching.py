@@ -19,6 +19,7 @@ from shingle.cli.common import (
     Output,
     Paths,
     References,
+    Scheduler,
     complain,
     destination,
     inputs,
@@ -52,10 +53,11 @@ def query(
     search: Annotated[Search, Option(help="exact compares with every track.")] = Options.search,
     rerank: RerankOption = Options.rerank,
     references: References = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Find the tracks that each file copies, remixes or covers."""
     named = inputs(paths, from_list)
-    opened = shingle.Catalogue(catalogue, references=references)
+    opened = shingle.Catalogue(catalogue, references=references, scheduler=scheduler)
     options = Options(mode=mode, search=search, rerank=rerank, nearest=nearest)
     results = opened.query_many(named, jobs=jobs, **vars(options))
     _report(results, output_format, output, opened, options)

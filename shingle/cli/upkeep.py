@@ -14,6 +14,9 @@ from shingle.cli.common import (
     FromList,
     Jobs,
     Paths,
+    Scheduler,
+    ShardCount,
+    check_shards,
     complain,
     inputs,
     print_table,
@@ -40,11 +43,16 @@ def index(
         Preset | None,
         Option(help="The settings of a new catalogue; paper is the published method."),
     ] = None,
+    scheduler: Scheduler = None,
+    shards: ShardCount = None,
 ) -> None:
     """Add audio to a catalogue, which is made if need be. Unchanged files cost nothing."""
     named = inputs(paths, from_list)
+    check_shards(shards, scheduler)
     with progress_bar("Indexing") as progress:
-        opened = shingle.Catalogue(catalogue, create=True, settings=preset)
+        opened = shingle.Catalogue(
+            catalogue, create=True, settings=preset, scheduler=scheduler, shards=shards
+        )
         summary = opened.index(*named, jobs=jobs, progress=progress)
     for path, warnings in summary.warnings.items():
         for warning in warnings:
@@ -57,9 +65,13 @@ def index(
 
 
 @commands.command("list")
-def list_tracks(catalogue: Folder = DEFAULT_CATALOGUE, output_format: Listing = "table") -> None:
+def list_tracks(
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    output_format: Listing = "table",
+    scheduler: Scheduler = None,
+) -> None:
     """List the tracks, under every path that each is known by."""
-    tracks = shingle.Catalogue(catalogue).tracks()
+    tracks = shingle.Catalogue(catalogue, scheduler=scheduler).tracks()
     if output_format == "jsonl":
         for track in tracks:
             print(json.dumps({"track": track.path} | asdict(track)))
@@ -71,9 +83,13 @@ def list_tracks(catalogue: Folder = DEFAULT_CATALOGUE, output_format: Listing = 
 
 
 @commands.command()
-def info(catalogue: Folder = DEFAULT_CATALOGUE, output_format: Listing = "table") -> None:
+def info(
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    output_format: Listing = "table",
+    scheduler: Scheduler = None,
+) -> None:
     """Show a catalogue's size, settings and thresholds."""
-    about = shingle.Catalogue(catalogue).info()
+    about = shingle.Catalogue(catalogue, scheduler=scheduler).info()
     if output_format == "jsonl":
         print(json.dumps(asdict(about)))
         return
@@ -89,6 +105,9 @@ def info(catalogue: Folder = DEFAULT_CATALOGUE, output_format: Listing = "table"
     for name, gate in vars(about.thresholds).items():
         rate = f"a false-positive rate of {gate.false_positive_rate:g}"
         lines[name.upper()] = f"x_thresh {gate.x_thresh:.3f}, from {rate}"
+    for number, shard in enumerate(about.shards):
+        size = f"{counted(shard.tracks, 'track')}, {shard.size_bytes / 1e6:,.1f} MB"
+        lines[f"Shard {number}"] = f"{size}, in {plain(shard.folder)}"
     for label, value in lines.items():
         print(f"{label:<10} {value}")
 

@@ -26,6 +26,8 @@ TABLES = ("nodes", "leaves", "removed")
 LEAF_POSTINGS = (8192 - 16) // POSTING.itemsize  # LMDB puts a 16-byte header before a large value
 NODE_POSTINGS = 64 * LEAF_POSTINGS  # LMDB keeps a few nodes' worth of freed pages in the file
 BRANCH_BITS = 3
+LEAVES_PER_STEP = 2000  # an index of this many more takes another step in each commit
+MAX_STEPS = 48
 NODE_KEY = struct.Struct(">BBI")
 LEAF_KEY = np.dtype([("node", f"V{NODE_KEY.size}"), ("leaf", ">u4")])
 LEAF_NAME = np.dtype(f"V{LEAF_KEY.itemsize}")
@@ -86,15 +88,16 @@ def remove(transaction: Transaction, track: int) -> None:
 
 
 def settle(store: Store, space: int) -> None:
-    """Drain overfull nodes. Each step is a commit of its own, after which the index is whole."""
+    """Drain overfull nodes. The index is whole after each step, so steps can be commits."""
     pending = [Node(space)]
     while pending:
         with store.write() as transaction:
-            child = _hand_down(transaction, pending[-1])
-        if child:
-            pending.append(child)
-        else:
-            pending.pop()
+            # A commit waits for the disk, and a large one leaves more freed pages in the file.
+            for _ in range(min(1 + transaction.count("leaves") // LEAVES_PER_STEP, MAX_STEPS)):
+                if child := pending and _hand_down(transaction, pending[-1]):
+                    pending.append(child)
+                else:
+                    del pending[-1:]
 
 
 def scan(transaction: Transaction, space: int) -> Iterator[Postings]:
@@ -162,7 +165,8 @@ def _add(transaction: Transaction, node: Node, parts: Sequence[Postings]) -> Non
 def _read_node(transaction: Transaction, node: Node) -> Postings:
     fences = transaction.get("nodes", node.key) or b""
     postings = read_leaves(transaction, _leaf_keys(node.key, fences))
-    return postings.compress(~np.isin(postings["track"], _removed_tracks(transaction)))
+    removed = _removed_tracks(transaction)
+    return postings.compress(~np.isin(postings["track"], removed)) if len(removed) else postings
 
 
 def _write_node(transaction: Transaction, node: Node, postings: Postings) -> None:

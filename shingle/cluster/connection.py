@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import version
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -67,16 +68,24 @@ class Cluster:
 
     def survey(self, function: Callable[..., Answer], *arguments: object) -> dict[str, Answer]:
         """The answer of every worker, however busy. `function` gets the `dask_worker` first."""
-        replies = self._ask("run", _surveyed, RELEASE, function, arguments, on_error="return")
+        run = partial(self.client.run, _surveyed, RELEASE, function, arguments, asynchronous=True)
+        # One by one, since the scheduler keeps calling a worker that has just died.
+        asked = {worker: self.start(run(workers=[worker])) for worker in sorted(self.threads())}
         answers = {}
-        for worker, reply in sorted(replies.items()):
-            if isinstance(reply, ImportError):
-                raise ShingleError(f"the worker {worker} lacks this version of Shingle: {reply}")
-            if not isinstance(reply, Exception):
-                answers[worker] = reply
-            elif not isinstance(reply, OSError):  # else it has just left
-                raise ShingleError(f"the worker {worker} failed: {reply}")
+        for worker, future in asked.items():
+            try:
+                answer = self.wait(future, partial(self.has, worker))[worker]
+            except (OSError, WorkerLostError):
+                continue
+            except ImportError as error:
+                raise ShingleError(f"the worker {worker} lacks this Shingle: {error}") from error
+            if isinstance(answer, Exception):
+                raise ShingleError(f"{answer} ({worker})")
+            answers[worker] = answer
         return answers
+
+    def has(self, worker: str) -> bool:
+        return worker in self.threads()
 
     def start(self, coroutine: Coroutine[Any, Any, Answer]) -> Future[Answer]:
         return asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
@@ -102,9 +111,9 @@ class Cluster:
             time.sleep(POLL_SECONDS)
         return answer
 
-    def _ask(self, method: str, *arguments: object, **keywords: object) -> Any:
+    def _ask(self, method: str) -> Any:
         try:
-            return getattr(self.client, method)(*arguments, **keywords)
+            return getattr(self.client, method)()
         except (OSError, CancelledError) as error:
             raise self._lost() from error
 
@@ -132,9 +141,9 @@ def check_release(release: str) -> None:
 
 def _surveyed(
     release: str, function: Callable[..., Answer], arguments: tuple[object, ...], dask_worker: Any
-) -> Answer | ShingleError:
+) -> Answer | Exception:
     try:
         check_release(release)
         return function(dask_worker, *arguments)
-    except ShingleError as error:
+    except (ShingleError, OSError) as error:  # raised, the latter would pass for a lost worker
         return error

@@ -83,9 +83,10 @@ class Shards(Parts):
                 if shard not in answers
             }
             for shard, future in sent.items():
+                is_alive = partial(self.cluster.has, self.workers[shard])
                 with suppress(OSError, WorkerLostError):
                     # A worker that restarted at the same address has no handler, and says None.
-                    if reply := self.cluster.wait(future, partial(self._is_alive, shard)):
+                    if reply := self.cluster.wait(future, is_alive):
                         answers[shard] = pickle.loads(reply)
             for answer in answers.values():
                 if isinstance(answer, Exception):
@@ -102,9 +103,6 @@ class Shards(Parts):
         return self.cluster.start(
             handler(catalogue=self._id, shard=shard, call=call, create=settings)
         )
-
-    def _is_alive(self, shard: int) -> bool:
-        return self.workers[shard] in self.cluster.threads()
 
     def _create(self, settings: Settings) -> None:
         """The manifest comes last, so it never names a shard that was not made."""

@@ -57,7 +57,7 @@ def run_each(
         except KilledWorker:
             return file, AudioError("every worker that took it died")
         except ImportError as error:
-            raise ShingleError(f"the cluster lacks this version of Shingle: {error}") from error
+            raise ShingleError(f"the cluster lacks this Shingle: {error}") from error
         if isinstance(answer, ShingleError) and not isinstance(answer, AudioError):
             raise answer
         return file, answer

@@ -13,6 +13,8 @@ _SCAN_BYTES = 1 << 18
 
 _WAV_MAX_CHUNKS = 256
 _WAV_MPEG_LAYER_3 = 0x55
+# Codec and bits a sample: NMS ADPCM, which FFmpeg takes for AMR, and G.721, whose bits it swaps.
+_WAV_MISREAD = {(0x38, 2), (0x38, 3), (0x38, 4), (0x40, 4)}
 # Programs that write to a pipe put sizes near 2 or 4 GiB where they cannot know the true one.
 _WAV_PLACEHOLDER_MASK = 0x7FFF_0000
 
@@ -33,6 +35,7 @@ class Span(NamedTuple):
 
 class WavHeader(NamedTuple):
     is_mp3: bool = False
+    is_misread: bool = False  # FFmpeg would decode it as noise
     understates: bool = False  # audio goes on past the stated size
     missing_s: float = 0.0  # stated, but past the end of the file
 
@@ -73,17 +76,18 @@ def read_wav_header(file: BinaryIO, size: int, *, big_endian: bool) -> WavHeader
     """Compare the stated size of a RIFF file's audio with what the file holds."""
     order = ">" if big_endian else "<"
     file.seek(12)
-    codec = bytes_per_s = 0
+    codec = bytes_per_s = bits = 0
     for _ in range(_WAV_MAX_CHUNKS):
         name, stated = _read_fields(file, f"{order}4sI")
         start = file.tell()
         if name == b"fmt ":
-            codec, bytes_per_s = _read_fields(file, f"{order}H6xI")
+            codec, bytes_per_s, bits = _read_fields(file, f"{order}H6xI2xH")
         elif name == b"data":
             end = start + stated
             is_known = bytes_per_s and stated & _WAV_PLACEHOLDER_MASK != _WAV_PLACEHOLDER_MASK
             return WavHeader(
                 is_mp3=codec == _WAV_MPEG_LAYER_3,
+                is_misread=(codec, bits) in _WAV_MISREAD,
                 understates=not _wav_audio_ends(file, end, size),
                 missing_s=max(0, end - size) / bytes_per_s if is_known else 0.0,
             )

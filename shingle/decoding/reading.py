@@ -55,7 +55,7 @@ def _plan(file: BinaryIO, size: int, report: Report) -> _Plan:
         if header.understates:
             plan.format_name = "wav"
             plan.options["ignore_length"] = "1"
-        if magic == b"RIFX":  # FFmpeg takes its samples for little-endian, and gives noise
+        if header.is_misread or magic == b"RIFX":  # FFmpeg takes RIFX samples for little-endian
             plan.spans = []
     elif magic == b"OggS":
         plan.spans = _checked_links(file, size, report)

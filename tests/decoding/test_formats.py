@@ -194,6 +194,14 @@ def test_big_endian_wav(tmp_path, subtype):
     assert_clean(tmp_path / "a.wav")
 
 
+@pytest.mark.parametrize("subtype", ["G721_32", "NMS_ADPCM_16", "NMS_ADPCM_24", "NMS_ADPCM_32"])
+def test_telephone_wav_that_ffmpeg_would_decode_as_noise(tmp_path, subtype):
+    soundfile.write(tmp_path / "a.wav", music(2, 8_000), 8_000, subtype)
+    decoded, recording = decode(tmp_path / "a.wav")
+    assert_heard(decoded, music(2), likeness=0.9)
+    assert not recording.warnings
+
+
 @pytest.mark.parametrize("stated", [0, 1_000, 0x7FFF_FFFF, 0xFFFF_FFFF])
 def test_wav_that_lies_about_its_length(tmp_path, stated):
     path = write_music(tmp_path / "a.wav")

@@ -7,11 +7,12 @@ from hypothesis import given, settings, strategies
 from scipy.fft import dct
 
 from shingle import Samples, Settings, shingle_blocks
+from shingle.banded import Banded
 from shingle.copies import features
 from shingle.settings import PRESETS
 from shingle.shingles import shingles
 from shingle.spectrum import BAND_HZ, spectra
-from shingle.streams import Windower
+from shingle.streams import Windower, moving_mean
 from tools.fixtures import compose, perform, resample
 
 RATE = 11025
@@ -101,3 +102,18 @@ def test_window_cores_tile_the_stream(sizes, before):
     windows += windower.finish()
     assert np.array_equal(np.concatenate([w.frames[list(w.core)] for w in windows]), stream)
     assert all(w.frames[0] == w.offset and w.core.start <= before for w in windows)
+
+
+@pytest.mark.parametrize("length", [1, 3, 15, 21, 51])
+@pytest.mark.parametrize("shape", [(1,), (9, 2), (70, 3, 2)])
+def test_a_moving_mean_covers_the_frames_that_exist(shape, length):
+    frames, reach = np.random.default_rng(0).random(shape, np.float32), length // 2
+    expected = [frames[max(i - reach, 0) : i + reach + 1].mean(axis=0) for i in range(len(frames))]
+    assert moving_mean(frames, length) == pytest.approx(np.array(expected), abs=1e-6)
+
+
+def test_a_banded_product_is_the_plain_one():
+    rng = np.random.default_rng(0)
+    matrix = np.triu(np.tril(rng.random((60, 37), np.float32), 2), -9)
+    frames = rng.random((5, 60), np.float32)
+    assert Banded(matrix).apply(frames) == pytest.approx(frames @ matrix, abs=1e-5)

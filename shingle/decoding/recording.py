@@ -1,7 +1,7 @@
 """One input as a stream of mono blocks."""
 
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,8 @@ from shingle.decoding.limits import check_duration
 from shingle.decoding.report import Report
 from shingle.decoding.samples import Samples, Source
 
-BLOCK_S = 12
+MIX_S = 12  # how often the channels' polarity is judged
+BLOCK_SAMPLES = 270_000  # each turn of the decoder leaves the caches cold, so turns are long
 _SLICE_FRAMES = 1 << 15
 
 
@@ -29,18 +30,20 @@ class Recording:
         self.tags: dict[str, str] = {}
 
     def blocks(self) -> Iterator[Floats]:
-        """Yield finite float32 blocks of up to `BLOCK_S` seconds, from the start on each call.
+        """Yield finite float32 blocks of a bounded length, from the start on each call.
 
         Holes are filled with silence where the file tells their length, so a count of samples
         is a true time. Raises `AudioError` if the input is unusable or past a limit.
         """
         report = Report()
-        downmix = Downmix()
+        length = MIX_S * self.rate_hz
+        mixes = map(Downmix(), _regroup(self._chunks(report), length))
         count = 0
-        for block in _regroup(self._chunks(report), BLOCK_S * self.rate_hz):
+        while parts := list(islice(mixes, max(BLOCK_SAMPLES // length, 1))):
+            block = np.concatenate(parts)
             count += len(block)
             check_duration(count / self.rate_hz)
-            yield downmix(block)
+            yield block
         self.warnings = report.warnings(count / self.rate_hz)
         self.tags = report.tags
 

@@ -18,9 +18,10 @@ from shingle.decoding.limits import check_format
 # Python's. Much larger buffers are slower: each comes fresh from the system, page by page.
 _RESAMPLED_AT_ONCE = 8_192
 CHUNK_SAMPLES = 15_000
-# Half the default length. The lower beta spends it on a steeper edge, not on a deeper stop band:
-# at 11,025 Hz, the gain at 5 kHz is -2 dB, and aliases below 4.5 kHz are 55 dB down.
-_FILTER = "filter_size=16:kaiser_beta=5"
+# Under half the default length: from 44.1 kHz, its taps just fill eight SIMD registers. The lower
+# beta spends it on a steeper edge, not on a deeper stop band: at 11,025 Hz, the gain at 5 kHz is
+# -2.5 dB, and aliases below 4.5 kHz are 54 dB down.
+_FILTER = "filter_size=15:kaiser_beta=5"
 
 
 class Chain:

@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
+from shingle.analysis import Listening
 from shingle.arrays import Doubles, Ints
-from shingle.covers.alignment import Section, align
+from shingle.covers.alignment import Section, align, is_telling
 from shingle.covers.calibration import (
     SHIPPED_FILE,
     Calibration,
@@ -23,11 +24,10 @@ from shingle.covers.calibration import (
     predictors,
     strength,
 )
-from shingle.covers.profiles import Profiles, pitch_classes
+from shingle.covers.collecting import ProfileCollector
+from shingle.covers.profiles import Profiles
 from shingle.covers.settings import CoverSettings
-from shingle.decoding import Recording
 from shingle.settings import Settings
-from shingle.spectrum import spectra
 from tools.benchmark.build import MUSIC
 from tools.benchmark.corpus import load_tracks
 
@@ -54,7 +54,9 @@ def fit(
     deviations = excess * np.exp(-design @ spread_weights)
     quantiles = np.quantile(deviations, 1 - (np.arange(QUANTILES) + 0.5) / QUANTILES)
 
-    telling = [alignment.is_telling for alignment in alignments]
+    telling = [
+        is_telling(*pair, found, settings) for pair, found in zip(chosen, alignments, strict=True)
+    ]
     *tail, edge = np.sort(deviations[telling])[::-1][: int(TAIL_SHARE * len(chosen)) + 1]
     tail_scale = float(np.mean(tail) - edge)
     return Calibration(
@@ -96,12 +98,6 @@ def _fit_log_deviation(design: Doubles, excess: Doubles) -> Doubles:
     return np.asarray(minimize(loss, np.zeros(design.shape[1])).x)
 
 
-def profiles_of(recording: Recording, settings: Settings) -> Profiles:
-    blocks = spectra(recording.blocks(), settings)
-    classes = np.concatenate([pitch_classes(block.bands, settings.covers) for block in blocks])
-    return Profiles.from_pitch_classes(classes, settings.covers)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/shingle-benchmark")
@@ -109,7 +105,12 @@ def main() -> None:
     arguments = parser.parse_args()
     settings = Settings()
     music = [track for track in load_tracks(MUSIC, arguments.cache) if track.in_catalogue]
-    tracks = [profiles_of(Recording(track.path, settings.rate_hz), settings) for track in music]
+    tracks = []
+    for track in music:
+        collector = ProfileCollector(settings.covers)
+        for block in Listening(track.path, settings):
+            collector.push(block.bands)
+        tracks.append(collector.finish())
     packages = [track.album for track in music]
     calibration = fit(tracks, packages, settings.covers, pairs=arguments.pairs)
     SHIPPED_FILE.write_text(calibration.to_json())

@@ -78,7 +78,6 @@ class Alignment:
     agreement: float  # of the signatures in this key, from −1 to 1
     passage_score: float  # of the best single passage
     chain_score: float  # of passages in any order of the track, as when the structure differs
-    is_telling: bool  # whether the best passage could show a cover at all
 
 
 @dataclass(frozen=True)
@@ -107,12 +106,20 @@ def align(query: Section, track: Section, settings: CoverSettings) -> Alignment:
     (score, tempo), key = max((_best_tempo(m, settings), key) for key, m in matrices.items())
     costs = settings.chain_step_cost, settings.warp_cost, settings.jump_cost
     chain_score = best_path(matrices[key], tempo, *costs)[0] / sqrt(tempo)
-    # A siren or a vamp matches as well backwards, and a sweep as well a tritone away.
-    is_telling = score >= settings.min_passage_score and all(
-        score >= settings.min_control_ratio * _passage(control, tempo, settings)[0]
-        for control in (matrices[key][::-1], similarities(query, track, (key + 6) % CLASSES))
-    )
-    return Alignment(key, tempo, float(agreements[key]), score, chain_score, is_telling)
+    return Alignment(key, tempo, float(agreements[key]), score, chain_score)
+
+
+def is_telling(query: Section, track: Section, found: Alignment, settings: CoverSettings) -> bool:
+    """Whether the best passage could show a cover at all.
+
+    A siren or a vamp matches as well backwards, and a sweep as well a tritone away.
+    """
+    if found.passage_score < settings.min_passage_score:
+        return False
+    backwards = similarities(query, track, found.key)[::-1]
+    tritone_away = similarities(query, track, (found.key + 6) % CLASSES)
+    control = max(_passage(m, found.tempo, settings)[0] for m in (backwards, tritone_away))
+    return found.passage_score >= settings.min_control_ratio * control
 
 
 def similarities(query: Section, track: Section, key: int) -> Floats:

@@ -13,6 +13,7 @@ from shingle.covers.alignment import (
     Passage,
     Section,
     align,
+    is_telling,
     passages,
     transposition_semitones,
 )
@@ -101,7 +102,7 @@ class CoverSearch:
         found = sorted(self._compare(section, candidates), key=lambda c: c.distance)
         if not nearest:
             # Reranking never makes a cover, so most queries need no reference at all.
-            passing = [self._passes(c, c.distance, catalogue_tracks) for c in found]
+            passing = [self._is_rare(c, c.distance, catalogue_tracks) for c in found]
             found = found[: max(np.flatnonzero(passing), default=-1) + 1]
         if not found:
             return []
@@ -147,13 +148,14 @@ class CoverSearch:
     ) -> CoverMatch:
         # A cover has to stand out both from music at large and from these references.
         cautious = max(found.distance, equivalent)
-        is_cover = self._passes(found, cautious, tracks)
         track, key = self._section(found.candidate.track, found.start), found.alignment.key
+        telling = is_telling(query, track, found.alignment, self._settings)
+        is_cover = telling and self._is_rare(found, cautious, tracks)
         return CoverMatch(
             track=found.candidate.track,
             is_cover=is_cover,
             score=distance_to_deviations(equivalent),
-            chance=self._chance(found, cautious, tracks),
+            chance=self._chance(found, cautious, tracks) if telling else 1.0,
             distance=found.distance,
             reranked_distance=float(reranked),
             semitones=transposition_semitones(query, track, key),
@@ -165,13 +167,11 @@ class CoverSearch:
             shingles=found.candidate.shingles,
         )
 
-    def _passes(self, found: _Comparison, distance: float, tracks: int) -> bool:
+    def _is_rare(self, found: _Comparison, distance: float, tracks: int) -> bool:
         chance = self._chance(found, distance, max(tracks, self._settings.judged_as_tracks))
         return chance <= self._settings.false_alarm_rate
 
     def _chance(self, found: _Comparison, distance: float, tracks: int) -> float:
-        if not found.alignment.is_telling:
-            return 1.0
         # A long track has had many tries, and pays for them as if every track had.
         tries = tracks * found.track_sections
         return -expm1(-tries * self._calibration.pair_chance(distance_to_deviations(distance)))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from shingle_index.store import Transaction
+from shingle_index.store import StoreError, Transaction
 
 Longs = NDArray[np.int64]
 
@@ -22,10 +22,12 @@ class Addresses:
 
     def __call__(self, transaction: Transaction, numbers: Longs) -> Longs:
         """The address of each record, and its size in bytes."""
+        if numbers.max(initial=-1) >= len(self._known):
+            raise StoreError(f"it is damaged: a record of the table '{self._table}' is missing")
         if len(new := numbers[self._known[numbers, 0] == 0]):
             new = np.unique(new)
-            for number, view in zip(
-                new.tolist(), transaction.views(self._table, self._keys_of(new)), strict=True
-            ):
-                self._known[number] = np.frombuffer(view, np.uint8).ctypes.data, len(view)
+            self._known[new] = [
+                (np.frombuffer(view, np.uint8).ctypes.data, len(view))
+                for view in transaction.views(self._table, self._keys_of(new))
+            ]
         return self._known.take(numbers, axis=0)

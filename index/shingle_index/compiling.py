@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeVar, cast
 
-from llvmlite import ir
+from llvmlite import ir  # type: ignore[import-untyped]
 from numba import int64, njit, types
 from numba.core import event
 from numba.extending import intrinsic
@@ -33,7 +33,8 @@ def compiled(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A function that only compiled ones call, and that is cached as a part of them."""
-    return cast(Function, njit(no_cpython_wrapper=True, forceinline=True, **OPTIONS)(function))
+    options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(Function, njit(**options)(function))
 
 
 class _Announcer(event.Listener):

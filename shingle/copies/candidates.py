@@ -19,7 +19,7 @@ from shingle.shingles import shingles, unit
 from shingle_index.search import Request, Search
 
 TEMPO_STEP = 1.09
-TEMPOS = TEMPO_STEP ** np.arange(-3, 4)  # their reach is 0.74 to 1.35
+TEMPOS: Doubles = np.power(TEMPO_STEP, np.arange(-3, 4))  # their reach is 0.74 to 1.35
 PITCHES = tuple(half / 2 for half in range(-10, 11))
 FREE_SEMITONES = 3  # beyond this, pitch is tried only where resampling would put it
 UNWARPED = len(TEMPOS) * len(PITCHES) // 2  # warps are numbered by tempo, and then by pitch

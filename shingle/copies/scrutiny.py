@@ -18,6 +18,7 @@ ECHO_FLOOR = 4.0  # deviations
 MAX_ECHOES = 30
 TRUST_FRAMES = 160  # of a stretch, that are compared with the track around them
 NEARBY_FRAMES = 100
+MAX_TRUST = 1.35  # more would let a stretch of chance strength pass
 HUB_NEIGHBOURS = 5
 USUAL_NTH_STRENGTH = 7.0
 QUIET_NTH_STRENGTH = 6.3
@@ -79,9 +80,8 @@ def trust(aligner: Aligner, track: Words, stretch: Stretch) -> float:
     )
     pcp_share = np.clip(pcp / level, 0.1, 0.6)
     # The weights come from a logistic fit of faint true matches against the strongest false ones.
-    return float(
-        (1.8 / max(peakiness, 1.2)) ** 0.3 * exp(0.55 * (sharpness - 0.5) - 0.6 * (pcp_share - 0.3))
-    )
+    fitted = exp(0.55 * (sharpness - 0.5) - 0.6 * (pcp_share - 0.3))
+    return min(fitted * float(1.8 / max(peakiness, 1.2)) ** 0.3, MAX_TRUST)
 
 
 def is_one_chord(bands: Floats, stretch: Stretch) -> bool:

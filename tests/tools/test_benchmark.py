@@ -35,11 +35,12 @@ def test_missing_material_is_named(tmp_path, task, packages, message):
 
 @on_linux
 def test_costs_include_workers_that_nobody_waits_for(tmp_path):
-    worker = "x = b'x' * 60_000_000\nwhile time.process_time() < 0.2: pass"
+    worker = "x = b'x' * 60_000_000\nwhile time.process_time() < 0.5: pass"
     run = Run(tmp_path)
     run.stage("query", [sys.executable, "-c", f"import os, time\nif os.fork(): exit()\n{worker}"])
-    assert run.costs["query CPU s"] >= 0.2
+    assert run.costs["query CPU s"] >= 0.5
     assert 60 < run.costs["query peak MB"] < 100
+    assert 60 < run.costs["query private MB"] < run.costs["query peak MB"]
 
 
 @on_linux

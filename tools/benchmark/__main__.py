@@ -5,13 +5,14 @@ import shutil
 import subprocess
 import sys
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from tools.benchmark import BenchmarkError, report
-from tools.benchmark.build import EXCERPT_TASKS, VERSION_TASKS, Recipe, Task, build
+from tools.benchmark.build import EXCERPT_TASKS, VERSION_TASKS, Recipe, Task, absolute, build
 from tools.benchmark.measure import Run
 from tools.benchmark.score import Figures, score
-from tools.benchmark.systems import PEERS, Driver, shingle
+from tools.benchmark.systems import INDEX_OPTIONS, PEERS, QUERY_OPTIONS, Driver, shingle
 
 
 def limit(text: str) -> report.Limit:
@@ -19,8 +20,11 @@ def limit(text: str) -> report.Limit:
     return name, float(value)
 
 
-def absolute(text: str) -> Path:
-    return Path(text).expanduser().resolve()
+def variant(text: str) -> dict[str, str]:
+    name, value = text.split("=")
+    if name not in INDEX_OPTIONS + QUERY_OPTIONS:
+        raise ValueError(name)
+    return {name: value}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -40,9 +44,11 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument_group("the systems").add_argument
     add("--work", type=absolute, help="for databases, results and logs (OUT/runs)")
     add("--peers", nargs="*", choices=PEERS, help="these, or none if empty (all that are on PATH)")
-    add("--preset", choices=["paper"], help="add a column for Shingle with this preset")
-    for option in ("jobs", "mode", "search", "rerank", "nearest"):
+    for option in QUERY_OPTIONS:
         add(f"--{option}", help="passed to Shingle")
+    more = "for each, one more column of Shingle: preset=paper, mode=copy, jobs=2"
+    add("--also", type=variant, nargs="+", default=[], metavar="OPTION=VALUE", help=more)
+    add("--repeat", type=int, default=1, help="run everything this often, and give the medians")
 
     add = parser.add_argument_group("limits on Shingle's figures: a miss exits with 1").add_argument
     for option in ("--floor", "--ceiling"):
@@ -65,13 +71,12 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def drivers(args: argparse.Namespace) -> dict[str, Driver]:
-    def given(*names: str) -> list[str]:
-        return [word for n in names if (value := getattr(args, n)) for word in (f"--{n}", value)]
-
-    ours = partial(shingle, querying=given("jobs", "mode", "search", "rerank", "nearest"))
-    systems: dict[str, Driver] = {"shingle": partial(ours, indexing=given("jobs"))}
-    if args.preset:
-        systems[f"shingle-{args.preset}"] = partial(ours, indexing=given("jobs", "preset"))
+    given = {name: value for name in QUERY_OPTIONS if (value := getattr(args, name))}
+    changes: list[dict[str, str]] = [{}, *args.also]
+    systems: dict[str, Driver] = {
+        "-".join(["shingle", *chain(*changed.items())]): partial(shingle, options=given | changed)
+        for changed in changes
+    }
     return systems | {peer: PEERS[peer] for peer in args.peers}
 
 
@@ -92,9 +97,11 @@ def benchmark(args: argparse.Namespace) -> list[str]:
     if args.build_only:
         return []
     work = args.work or out / "runs"
-    columns = report.with_ratios(
+    rounds = [
         {name: evaluate(task, driver, work / name) for name, driver in drivers(args).items()}
-    )
+        for _ in range(args.repeat)
+    ]
+    columns = report.with_ratios(report.medians(rounds))
     print(report.table(f"`{args.task}`", columns), flush=True)
     return list(report.misses(columns["shingle"], args.floor, args.ceiling))
 

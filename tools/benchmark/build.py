@@ -20,7 +20,9 @@ EXCERPT_TASKS: dict[str, Callable[[Studio, int], Iterator[Record]]] = {
     "splice": tasks.splice_task,
     "forgery": tasks.forgery_task,
     "strangers": tasks.strangers_task,
+    "cold": tasks.cold_task,
 }
+COLD_TRACKS = 10
 VERSION_TASKS = ("piano", "folders")
 
 
@@ -56,6 +58,10 @@ class Task:
         return truth
 
 
+def absolute(text: str) -> Path:
+    return Path(text).expanduser().resolve()
+
+
 def write_list(path: Path, files: Iterable[str]) -> None:
     path.write_text("".join(f"{file}\n" for file in files))
 
@@ -68,6 +74,8 @@ def excerpt_truth(recipe: Recipe, out: Path, asap: Path | None, cache: Path) -> 
     known = [track for track in tracks if track.in_catalogue]
     if not 0 < len(known) < len(tracks):
         raise BenchmarkError("the task needs both catalogue tracks and strangers: add a package")
+    if recipe.task == "cold":
+        tracks = known = known[:COLD_TRACKS]
     speech = np.concatenate([fx.read(path) for path in speech_files(cache)])
     studio = Studio(tracks, speech, np.random.default_rng(recipe.seed), out)
     return {

@@ -36,7 +36,8 @@ class Run:
     ) -> tuple[Path, Path]:
         """Measure a command, and return the files of its standard output and error.
 
-        CPU time sums all of its processes; peak memory is that of the largest one.
+        CPU time sums all of its processes; memory is that of the largest one. Private memory
+        leaves out mapped files, and is sampled.
         """
         out, log, report = (self.folder / f"{name}.{suffix}" for suffix in ("out", "log", "json"))
         with out.open("wb") as stdout, log.open("wb") as stderr:

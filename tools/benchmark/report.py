@@ -1,19 +1,32 @@
 """The table of figures, and the limits that they must keep."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
 
 from tools.benchmark.score import Figures
 
 Limit = tuple[str, float]
-YARDSTICK = "fpcalc"
+YARDSTICKS = ("olaf", "fpcalc")
+
+
+def medians(rounds: Sequence[Mapping[str, Figures]]) -> dict[str, Figures]:
+    return {
+        system: {name: median(each[system][name] for each in rounds) for name in figures}
+        for system, figures in rounds[0].items()
+    }
 
 
 def with_ratios(columns: Mapping[str, Figures]) -> dict[str, Figures]:
-    """Add CPU times as multiples of the yardstick's, which carry over between machines."""
-    unit = columns.get(YARDSTICK, {})
-    stages = [stage for stage in ("index CPU", "query CPU") if f"{stage} s" in unit]
+    """Add CPU times as multiples of the yardsticks', which carry over between machines."""
+    pairs = [
+        (f"{stage} CPU", unit)
+        for unit in YARDSTICKS
+        for stage in ("index", "query")
+        if f"{stage} CPU s" in columns.get(unit, {})
+    ]
     return {
-        system: figures | {f"{s} / {YARDSTICK}": figures[f"{s} s"] / unit[f"{s} s"] for s in stages}
+        system: figures
+        | {f"{s} / {unit}": figures[f"{s} s"] / columns[unit][f"{s} s"] for s, unit in pairs}
         for system, figures in columns.items()
     }
 

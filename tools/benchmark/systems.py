@@ -10,7 +10,8 @@ import subprocess
 import sys
 import sysconfig
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from tools.benchmark import BenchmarkError
@@ -20,6 +21,8 @@ from tools.benchmark.measure import Run
 from tools.benchmark.score import Answers, read_answers
 
 Driver = Callable[[Task, Run], Answers | None]
+INDEX_OPTIONS = ("jobs", "preset")
+QUERY_OPTIONS = ("jobs", "mode", "search", "rerank", "nearest")
 NUMBER = r" *-?[\d.]+ *"
 OLAF_LINE = re.compile(
     rf"^\d+ ,\d+ ,(?P<query>.+?),{NUMBER}, (?P<score>[1-9]\d*) ,(?P<start>{NUMBER}),"
@@ -31,20 +34,31 @@ AUDFPRINT_LINE = re.compile(
     rf"to time(?P<track_start>{NUMBER})s in (?P<track>.+) with(?P<score>{NUMBER})of "
 )
 # audfprint lists one match unless told otherwise, which cannot answer a query of many sources.
-AUDFPRINT_MATCHES = {"copy": 1, "forgery": 1, "remix": 10}
+AUDFPRINT_MATCHES = {"copy": 1, "cold": 1, "forgery": 1, "remix": 10}
 XARGS_SOME_FAILED = 123  # Debian's fpcalc fails at the end of every file, after doing its work
 
 
-def shingle(task: Task, run: Run, *, indexing: Sequence[str], querying: Sequence[str]) -> Answers:
+@cache
+def shingle_command() -> str:
     program = shutil.which("shingle", path=sysconfig.get_path("scripts")) or shutil.which("shingle")
     if program is None:
         raise BenchmarkError("the shingle command is not installed")
     # Kernels are compiled once per installation, which is no cost of the task.
     subprocess.run([program, "demo"], capture_output=True, check=False)
+    return program
+
+
+def shingle(task: Task, run: Run, *, options: Mapping[str, str]) -> Answers:
+    """Each command gets those of the options that it takes."""
+    program = shingle_command()
+    indexing, querying = (
+        [f"--{name}={value}" for name, value in options.items() if name in names]
+        for names in (INDEX_OPTIONS, QUERY_OPTIONS)
+    )
     inputs: list[str | Path] = ["-c", run.database, "--from-list"]
     run.stage("index", [program, "index", *inputs, task.catalogue, *indexing])
-    options = ["--format", "jsonl", *querying]
-    results, _ = run.stage("query", [program, "query", *inputs, task.queries, *options])
+    querying.append("--format=jsonl")
+    results, _ = run.stage("query", [program, "query", *inputs, task.queries, *querying])
     return read_answers(results)
 
 

@@ -48,10 +48,9 @@ class _Monitor:
     def hear(self, window: Window) -> Iterator[Event]:
         self._seconds = (window.offset + len(window.frames) - 1) / FRAME_RATE_HZ
         for track, record, finding in self._search(window):
+            named = record.tags, self._seconds, record.id, record.metadata
             for segment in finding.segments:
-                heard = Event(
-                    "end", record.path, finding.kind, finding.score, segment, record.tags, 0
-                )
+                heard = Event("end", record.path, finding.kind, finding.score, segment, *named)
                 yield from self._update(track, heard)
         for track, event in list(self._playing.items()):
             if self._seconds - event.segment.query_end > QUIET_SECONDS:
@@ -98,7 +97,7 @@ class _Monitor:
         if playing:
             yield self._end(track)
         self._playing[track] = replace(heard, segment=segment.from_second(known_until))
-        yield replace(self._playing[track], event="start", heard_seconds=self._seconds)
+        yield replace(self._playing[track], event="start")
 
     def _end(self, track: int) -> Event:
         event = self._playing.pop(track)

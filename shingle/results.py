@@ -87,6 +87,8 @@ class Event:
     segment: Segment  # as far as it is known
     tags: dict[str, str]
     heard_seconds: float  # how much audio had arrived when this became clear
+    id: str | None = None  # the user's own, as is the metadata
+    metadata: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ def fit(records: Records, space: int, false_positive_rate: float) -> Fit:
     for one, other in rng.permutation(pairs)[:TRACK_PAIRS]:
         ours = rng.permutation(tracks[one])[:SHINGLES_PER_PAIR]
         theirs = rng.permutation(tracks[other])[:MAX_PARTNERS]
-        bits = np.bitwise_count(ours[:, None] ^ theirs).sum(axis=2, dtype=np.int64)
+        bits = _differing_bits(ours, theirs)
         samples.append(rng.choice(bits.ravel(), KEPT_PER_PAIR))
         nearest.append(np.quantile(bits.min(axis=1), RELATED_SHARE))
     # Related pairs are too few among all shingle pairs to move this first, rough model.
@@ -63,6 +63,12 @@ def fit(records: Records, space: int, false_positive_rate: float) -> Fit:
     shares = {p: float(np.mean(distances < background.quantile(p))) for p in CHECKED_SHARES}
     gate = Gate.at_rate(background, false_positive_rate)
     return Fit(gate, int(unrelated.sum()), int(np.sum(~unrelated)), shares)
+
+
+def _differing_bits(ours: Sketches, theirs: Sketches) -> Ints:
+    """Ours × theirs. The words go on the first axis, since NumPy is slow along a short last one."""
+    words = np.bitwise_count(ours.T.copy()[:, :, None] ^ theirs.T.copy()[:, None])
+    return np.asarray(words.sum(axis=0, dtype=np.uint16), np.int64)
 
 
 def _distances(bits: Ints | Doubles) -> Doubles:

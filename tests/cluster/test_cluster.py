@@ -105,6 +105,8 @@ def test_shards_lose_nothing_with_their_worker_and_judge_as_one_catalogue(
     assert {Path(shard.folder).parents[1].name for shard in shards} == {"a", "b"}
     assert all(shard.tracks for shard in shards)
 
+    (cover,) = catalogue.query(SUSPECTS[2], mode="cover", search="lsh").matches
+    assert (cover.track, cover.kind) == expected[2][0][:2]
     assert "sound, and holds 6 tracks" in shingle("verify", folder).err
     assert "6 unchanged" in shingle("index", folder, MUSIC).err
     assert (

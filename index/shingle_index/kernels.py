@@ -111,6 +111,26 @@ def list_probes(
     return count
 
 
+@compiled
+def probed_leaves(first_keys: Longs, last_keys: Longs, probes: Longs, shift: int) -> Longs:
+    """A row for each leaf that holds a probed bucket: its number, and its range in `probes`.
+
+    The probes are sorted, and so are the leaves of each level of the tree.
+    """
+    rows = np.empty((len(first_keys), 3), np.int64)
+    count = first = stop = 0
+    for leaf in range(len(first_keys)):
+        if leaf and first_keys[leaf] < last_keys[leaf - 1]:
+            first = stop = 0
+        while first < len(probes) and probes[np.uint64(first)] >> 32 < first_keys[leaf] >> shift:
+            first += 1
+        while stop < len(probes) and probes[np.uint64(stop)] >> 32 <= last_keys[leaf] >> shift:
+            stop += 1
+        rows[count, 0], rows[count, 1], rows[count, 2] = leaf, first, stop
+        count += stop > first
+    return rows[:count]
+
+
 @inner
 def _is_among(values: Longs, wanted: int) -> bool:
     low, high = 0, len(values)
@@ -136,11 +156,17 @@ def _keep(hits: Longs, vector: np.uint64, hit: int) -> None:
 
 @compiled
 def scan_leaves(
-    leaves: Longs, probes: Longs, shift: int, queries: Longs, removed: Longs, hits: Longs
+    leaves: Longs,
+    places: Longs,
+    probes: Longs,
+    shift: int,
+    queries: Longs,
+    removed: Longs,
+    hits: Longs,
 ) -> None:
     """Compare each posting with the vectors that probe its bucket, which is `key >> shift`.
 
-    A row of `leaves` holds a leaf's address and size, and its range in the sorted `probes`.
+    `leaves` come from `probed_leaves`, and a row of `places` holds a leaf's address and size.
     A row of `queries` holds four words of a sketch, and the most bits in which a hit may differ.
     """
     meetings = np.empty((MEETINGS, 4), np.uint64)  # ranges of entries' addresses, and of probes
@@ -148,12 +174,12 @@ def scan_leaves(
     for leaf in range(len(leaves) + 1):
         waiting = found  # compared one leaf late, when their entries have reached the cache
         if leaf + LEAVES_AHEAD < len(leaves):
-            keys, size = leaves[leaf + LEAVES_AHEAD, 0], leaves[leaf + LEAVES_AHEAD, 1]
+            keys, size = places[leaf + LEAVES_AHEAD, 0], places[leaf + LEAVES_AHEAD, 1]
             for address in range(keys, keys + size // POSTING_BYTES * KEY_BYTES, LINE_BYTES):
                 prefetch(address)
         if leaf < len(leaves):
-            keys, count = leaves[leaf, 0], leaves[leaf, 1] // POSTING_BYTES
-            entries, probe, end = keys + KEY_BYTES * count, leaves[leaf, 2], leaves[leaf, 3]
+            keys, count = places[leaf, 0], places[leaf, 1] // POSTING_BYTES
+            entries, probe, end = keys + KEY_BYTES * count, leaves[leaf, 1], leaves[leaf, 2]
             index = 0
             while probe < end:
                 least = probes[np.uint64(probe)] >> 32 << shift

@@ -73,13 +73,10 @@ class Index:
             shift = FINE_BITS - fine_bits_for(size)
 
         directory = self.directory
-        first = np.searchsorted(probes, directory.first_keys >> shift << 32)
-        stop = np.searchsorted(probes, (directory.last_keys >> shift) + 1 << 32)
-        touched = np.flatnonzero(stop > first)
-        places = directory.addresses(self.transaction, touched)
-        leaves = np.column_stack([places, first[touched], stop[touched]])
+        leaves = kernels.probed_leaves(directory.first_keys, directory.last_keys, probes, shift)
+        places = directory.addresses(self.transaction, leaves[:, 0])
         hits = np.full((len(vectors), request.nearest), NO_HIT)
-        kernels.scan_leaves(leaves, probes, shift, queries, directory.removed, hits)
+        kernels.scan_leaves(leaves, places, probes, shift, queries, directory.removed, hits)
         return _unpack(hits)
 
 

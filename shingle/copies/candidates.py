@@ -125,9 +125,11 @@ def _warps(tempo_number: int) -> Ints:
 _WARPS_BY_TEMPO = [_warps(number) for number in range(len(TEMPOS))]
 
 
-def count_shingles(candidates: Candidates) -> dict[int, int]:
+def count_shingles(*found: Candidates) -> dict[int, int]:
     """Casey's C(Q, A): how many of each track's shingles were hit, under its best warp."""
-    places = np.sort(candidates.track << 32 | candidates.warp << 24 | candidates.track_frame)
+    if not any(found):
+        return {}
+    places = np.sort(np.concatenate([c.track << 32 | c.warp << 24 | c.track_frame for c in found]))
     pairs = places[_firsts(places)] >> 24
     starts = _firsts(pairs)
     counts, tracks = np.diff(starts, append=len(pairs)), pairs[starts] >> 8

@@ -63,11 +63,9 @@ class Matcher:
             centres = centres if is_thorough else centres[search.unexplained()[centres]]
             if len(centres) and (self._finder.settings.warped_probes or not sweep.warped):
                 search.align(self._finder.find(bands, relief, centres, sweep), sweep)
-        self._counts.update(search.counts)
+        self._counts.update(counts := count_shingles(*search.candidates))
         bests = (max(stretch.strength for stretch in found) for found in search.found.values())
-        penalty = (
-            0 if self._options.rerank == "none" else scrutiny.hub_penalty(bests, len(search.counts))
-        )
+        penalty = 0 if self._options.rerank == "none" else scrutiny.hub_penalty(bests, len(counts))
         for track in list(search.found):
             if found := search.scrutinised(track, bands, penalty):
                 shifted = [replace(part, start=part.start + window.offset) for part in found]
@@ -122,12 +120,12 @@ class _WindowSearch:
         self._load_signs = load_signs
         self._x_thresh = x_thresh
         self.found: dict[int, list[Stretch]] = defaultdict(list)
-        self.counts: Counter[int] = Counter()
+        self.candidates: list[Candidates] = []  # of each sweep
 
     def align(self, candidates: Candidates, sweep: Sweep) -> None:
         if not len(candidates):
             return
-        self.counts |= Counter(count_shingles(candidates))
+        self.candidates.append(candidates)
         frames = max(len(self._aligner), 100)
         if len(candidates) > (limit := int(sweep.screened_per_frame * frames)):
             candidates = most_voted(candidates, x_thresh=self._x_thresh, limit=limit)

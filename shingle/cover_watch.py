@@ -51,7 +51,10 @@ class CoverWatch:
         if options.search == "exact" or (options.search == "auto" and small):
             return [Candidate(track) for track in snapshot.ids()]
         search, x_thresh = partial(snapshot.search, PCP), snapshot.thresholds.pcp.x_thresh
-        return shortlist(profiles, search, self._settings, x_thresh=x_thresh, count=options.nearest)
+        return shortlist(
+            profiles, search, self._settings,
+            x_thresh=x_thresh, catalogue_seconds=snapshot.seconds, nearest=options.nearest,
+        )  # fmt: skip
 
 
 def _cover_finding(match: CoverMatch, offset_seconds: float) -> Finding:

@@ -18,6 +18,7 @@ from shingle.covers.settings import CoverSettings
 from shingle.covers.warping import best_path
 
 WIDTH = REGISTERS * CLASSES
+WHITENING = 0.5
 SIGNATURE_LAGS = (0, 2, 4)
 PHRASE_PROFILES = 8
 RUNNER_UP_KEY = 0.7  # a key whose signature agrees less than this share of the best is not tried
@@ -46,7 +47,7 @@ class Section:
         signature = np.hstack([moment.ravel()[_BY_CLASS] for moment in moments])
         signature -= signature.mean(axis=0)
         signature /= np.linalg.norm(signature) + 1e-9
-        frames = whiten(changes)
+        frames = whiten(changes, WHITENING)
         covariance = frames.T @ frames / np.float32(max(sounding, 1))
         return cls(frames, covariance, signature, profiles.tuning_semitones, sounding)
 

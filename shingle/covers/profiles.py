@@ -29,7 +29,6 @@ LEVEL_FLOOR = 0.02
 PEAK_THRESHOLD = 0.8  # of the local level
 # Less change than this is a held sound's flicker; scaled up, it would pass for music.
 STILLNESS = 0.05
-WHITENING = 0.5  # 0 is none; more would raise a sparse piece's noise to the level of its notes
 FULL_SCALE = 127
 _HEADER = struct.Struct("<f")
 
@@ -117,13 +116,14 @@ def soft_unit(vectors: Floats, floor: float) -> Floats:
     return vectors / (norms(vectors)[..., None] + np.float32(floor))
 
 
-def whiten(frames: Floats) -> Floats:
+def whiten(frames: Floats, strength: float) -> Floats:
     """Even out a piece's main directions, and bring each frame near unit norm.
 
-    Its two or three main chords would otherwise outweigh all that sets the piece apart.
+    Its two or three main chords would otherwise outweigh all that sets the piece apart. A
+    strength of 0 evens nothing, and a high one raises a sparse piece's noise to its notes' level.
     """
     variances, axes = np.linalg.eigh(frames.T @ frames)
-    gains = (1 + WHITENING * variances / (variances.mean() + 1e-9)) ** -0.5
+    gains = (1 + strength * variances / (variances.mean() + 1e-9)) ** -0.5
     return soft_unit(frames @ ((axes * gains) @ axes.T), 0.3)
 
 

@@ -75,7 +75,7 @@ class CoverSearch:
         settings: CoverSettings,
         calibration: Calibration | None = None,
     ) -> None:
-        self._load = load
+        self._load = lru_cache(1)(load)  # a track's length and its sections take one reading
         self._load_references = load_references
         self._settings = settings
         self._calibration = calibration or shipped_calibration()
@@ -102,8 +102,8 @@ class CoverSearch:
         found = sorted(self._compare(section, candidates), key=lambda c: c.distance)
         if not nearest:
             # Reranking never makes a cover, so most queries need no reference at all.
-            passing = [self._is_rare(c, c.distance, catalogue_tracks) for c in found]
-            found = found[: max(np.flatnonzero(passing), default=-1) + 1]
+            rare = [self._is_rare(c, c.distance, catalogue_tracks) for c in found]
+            found = found[: max(np.flatnonzero(rare), default=-1) + 1]
         if not found:
             return []
         reranked = zip(found, *self._rerank(section, found, method), strict=True)

@@ -20,9 +20,11 @@ class CoverSettings:
     query_tempos: tuple[float, ...] = (0.74, 0.86, 1.0, 1.16, 1.35)
     query_step_profiles: int = 2  # shares no factor with the index's step, so that phases meet
     dense_query_profiles: int = 130  # a shorter query uses every shingle
-    probes: float = 24
-    hits_per_shingle: int = 8
-    shortlist_tracks: int = 150
+    probes: float = 64  # buckets a table
+    probes_per_hour: float = 0.6  # of the catalogue, for a query that asks for the nearest tracks
+    max_probes: float = 750  # bounds such a query's memory
+    hits_per_shingle: int = 24
+    shortlist_tracks: int = 80
     exact_tracks: int = 240  # up to this size, aligning every track costs less than a shortlist
 
     # Alignment. Scores are in standard deviations of the similarity of two profiles.
@@ -39,7 +41,7 @@ class CoverSettings:
     # Reranking and the verdict.
     references: int = 32
     min_references: int = 16  # with fewer, shipped statistics stand in
-    reranked_tracks: int = 30  # the nearest get their own distances to the references
+    reranked_tracks: int = 12  # the nearest get their own distances to the references
     false_alarm_rate: float = 0.03  # per query, over the whole catalogue
     judged_as_tracks: int = 160  # a smaller catalogue is no more lenient than one of this size
     min_passage_score: float = 24.0  # unrelated pieces share a bar or two

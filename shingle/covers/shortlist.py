@@ -6,11 +6,11 @@ as it is; the query supplies every key and tempo.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from shingle.arrays import Floats, Ints
+from shingle.arrays import Doubles, Floats, Ints
 from shingle.covers.profiles import CLASSES, Profiles, lowering, whiten
 from shingle.covers.settings import CoverSettings
 from shingle.shingles import shingles, unit
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from shingle_index.search import Hits, Search
 
 # The bass, middle and treble registers' shares in the low and the high one.
-REGISTER_MIX = np.array([[1, 0.5, 0], [0, 0.6, 1]], np.float32)
-WORTHLESS_DISTANCE = 1.6  # a hit's vote grows with the square of its margin below this
-MIN_VOTE = 1e-3
-TERM_TILT = 0.25  # term k is weighted by k to this power: slow changes are much alike everywhere
+REGISTER_MIX = np.array([[1, 0.5, 0], [0, 1, 0.7]], np.float32)
+# Less than for alignment: it spreads a piece over more directions than a sketch can tell apart.
+WHITENING = 0.15
+TERM_TILT = 0.1  # term k is weighted by k to this power: slow changes are much alike everywhere
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,14 @@ class Candidate:
     shingles: int = 0  # the track's shingles within x_thresh of one of the query's, in the best key
 
 
+class Origins(NamedTuple):
+    """Where each of a query's shingles was taken."""
+
+    key: Ints
+    position: Ints  # the profile at its centre
+    tempo: Doubles
+
+
 def track_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Ints]:
     """The unit vectors to index, and the profile on which each is centred."""
     return _shingles(_frames(profiles, settings), settings.index_step_profiles, 1, settings)
@@ -42,57 +50,92 @@ def track_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats,
 
 def query_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Ints]:
     """The unit vectors to search with, and the key in which each was taken."""
-    frames = _frames(profiles, settings)
-    step = settings.query_step_profiles if len(frames) > settings.dense_query_profiles else 1
-    parts = [_shingles(frames, step, tempo, settings)[0] for tempo in settings.query_tempos]
-    in_every_key = np.vstack(parts)[:, lowering(settings.shingle_dimensions // CLASSES)]
-    keys = np.tile(np.arange(CLASSES), len(in_every_key))
-    return in_every_key.reshape(-1, settings.shingle_dimensions), keys
+    vectors, origins = _variants(profiles, settings)
+    return vectors, origins.key
 
 
 def shortlist(
-    query: Profiles, search: "Search", settings: CoverSettings, *, x_thresh: float, count: int = 0
+    query: Profiles,
+    search: "Search",
+    settings: CoverSettings,
+    *,
+    x_thresh: float,
+    catalogue_seconds: float,
+    nearest: int = 0,
 ) -> list[Candidate]:
-    """The likeliest tracks, best first: `count` of them if that is more than the settings ask."""
+    """The likeliest tracks, best first, and enough of them to choose the `nearest` from."""
     from shingle_index.search import Request  # indexing loads this module, and needs no numba
 
-    vectors, keys = query_shingles(query, settings)
+    vectors, origins = _variants(query, settings)
     if not len(vectors):
         return []
-    hits = search(vectors, Request(x_thresh, settings.hits_per_shingle, settings.probes))
-    return rank_hits(hits, keys, settings, count=max(count, settings.shortlist_tracks))
+    # A verdict needs a stronger match as a catalogue grows. A ranking needs the faint ones too.
+    for_ranking = min(settings.probes_per_hour * catalogue_seconds / 3600, settings.max_probes)
+    probes = max(settings.probes, for_ranking if nearest else 0)
+    hits = search(vectors, Request(x_thresh, settings.hits_per_shingle, probes))
+    count = max(2 * nearest, settings.shortlist_tracks)
+    return rank_hits(hits, origins, settings, count=count)
 
 
-def rank_hits(hits: "Hits", keys: Ints, settings: CoverSettings, *, count: int) -> list[Candidate]:
-    """Rank tracks by how far their votes in one key exceed those in the other keys.
+def rank_hits(
+    hits: "Hits", origins: Origins, settings: CoverSettings, *, count: int
+) -> list[Candidate]:
+    """Rank tracks by their best chain of hits in one section and key.
 
-    Plain counts favour long and bland tracks, which collect hits in every key.
+    Plain counts favour long and bland tracks, which collect hits all over.
     """
-    if not len(hits.track):
-        return []
+    from shingle.covers.chaining import chain_votes
+
     step = settings.section_step_profiles
     sections, section = np.unique(hits.track << 32 | hits.position // step, return_inverse=True)
-    key = keys[hits.vector]
-    weights = np.maximum(WORTHLESS_DISTANCE - hits.distance, 0) ** 2 + MIN_VOTE
-    votes = np.bincount(section * CLASSES + key, weights, len(sections) * CLASSES)
-    by_key = votes.reshape(-1, CLASSES)
-    best = by_key.max(axis=1)
-    others = (by_key.sum(axis=1) - best) / (CLASSES - 1)
-    order = np.argsort((others - best) / np.sqrt(others + np.median(others) + weights.mean()))
+    group = section * CLASSES + origins.key[hits.vector]
+    order = np.argsort(group << 32 | hits.position, kind="stable")
+    group, position, vector = group[order], hits.position[order], hits.vector[order]
+    votes = _votes(hits, settings)[order]
+    totals = chain_votes(group, position, origins.position[vector], origins.tempo[vector], votes)
 
-    in_best_key = key == by_key.argmax(axis=1)[section]
-    matched = np.unique((section << 32 | hits.position)[in_best_key])
-    counts = np.bincount(matched >> 32, minlength=len(sections))
-    firsts = np.sort(np.unique(sections[order] >> 32, return_index=True)[1])[:count]
+    best = np.zeros(len(sections) * CLASSES)
+    np.maximum.at(best, group, totals)
+    is_new = (np.diff(group, prepend=-1) != 0) | (np.diff(position, prepend=-1) != 0)
+    counts = np.bincount(group[is_new], minlength=len(best))
+    leaders = np.arange(0, len(best), CLASSES) + best.reshape(-1, CLASSES).argmax(axis=1)
+    ranked = np.argsort(-best[leaders], kind="stable")
+    firsts = np.sort(np.unique(sections[ranked] >> 32, return_index=True)[1])[:count]
     return [
-        Candidate(int(sections[i] >> 32), int(sections[i] & 0xFFFFFFFF) * step, int(counts[i]))
-        for i in order[firsts]
+        Candidate(
+            int(sections[i] >> 32), int(sections[i] & 0xFFFFFFFF) * step, int(counts[leaders[i]])
+        )
+        for i in ranked[firsts]
     ]
+
+
+def _votes(hits: "Hits", settings: CoverSettings) -> Doubles:
+    """By each hit's rank among those of its query shingle, with equal ranks for ties.
+
+    A distance says less, since a common chord sequence has near neighbours by the hundred.
+    """
+    row = 8 * hits.vector  # more than any distance, which keeps the shingles apart
+    ordered = row + hits.distance
+    nearer = np.searchsorted(ordered, ordered) - np.searchsorted(ordered, row)
+    return np.asarray(np.log(2 * settings.hits_per_shingle / (1 + nearer)))
+
+
+def _variants(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Origins]:
+    """A query's shingles at every tempo and in every key."""
+    frames = _frames(profiles, settings)
+    step = settings.query_step_profiles if len(frames) > settings.dense_query_profiles else 1
+    parts = [_shingles(frames, step, tempo, settings) for tempo in settings.query_tempos]
+    vectors, centres = map(np.concatenate, zip(*parts, strict=True))
+    tempos = np.repeat(settings.query_tempos, [len(part) for part, _ in parts]).astype(float)
+    in_every_key = vectors.take(lowering(settings.shingle_dimensions // CLASSES), axis=1)
+    keys = np.tile(np.arange(CLASSES), len(vectors))
+    origins = Origins(keys, centres.repeat(CLASSES), tempos.repeat(CLASSES))
+    return in_every_key.reshape(-1, settings.shingle_dimensions), origins
 
 
 def _frames(profiles: Profiles, settings: CoverSettings) -> Floats:
     mixed = REGISTER_MIX @ profiles.changes(settings)
-    return whiten(mixed.reshape(len(mixed), len(REGISTER_MIX) * CLASSES))
+    return whiten(mixed.reshape(len(mixed), len(REGISTER_MIX) * CLASSES), WHITENING)
 
 
 def _shingles(

@@ -5,6 +5,7 @@ they neither inherit an open LMDB nor run the user's script again.
 """
 
 import faulthandler
+import logging
 import os
 import pickle
 import signal
@@ -49,7 +50,7 @@ def run_each(
     function: Callable[[Item], Answer], items: Iterable[Item], *, jobs: int | None
 ) -> Iterator[tuple[Item, Answer | AudioError]]:
     """Each item with its answer, in order. Any failure but the catalogue's is an `AudioError`."""
-    workers = [Worker() for _ in range(jobs or available_cores())]
+    workers = [Worker(quiet=number > 0) for number in range(jobs or available_cores())]
     idle: SimpleQueue[Worker] = SimpleQueue()
     for worker in workers:
         idle.put(worker)
@@ -83,7 +84,9 @@ def run_each(
 class Worker:
     """A process that starts on the first call, and again after it dies."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, quiet: bool = False) -> None:
+        """A `quiet` one leaves it to another to announce a compilation."""
+        self._script = f"import shingle.workers as w; w.serve(quiet={quiet})"
         self._process: subprocess.Popen[bytes] | None = None
 
     def call(self, function: Callable[[Item], Answer], item: Item) -> Answer:
@@ -91,7 +94,7 @@ class Worker:
             self.stop()
         if self._process is None:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", "import shingle.workers as w; w.serve()"],
+                [sys.executable, "-P", "-c", self._script],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=_KEEP_MEMORY
@@ -119,9 +122,10 @@ class Worker:
                 process.kill()
 
 
-def serve() -> None:
+def serve(*, quiet: bool) -> None:
     """A worker's life: answer calls until the parent goes."""
     global _watchdog_output
+    logging.getLogger("shingle_index").disabled = quiet
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not end up among the replies

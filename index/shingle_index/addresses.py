@@ -25,7 +25,7 @@ class Addresses:
         if numbers.max(initial=-1) >= len(self._known):
             raise StoreError(f"it is damaged: a record of the table '{self._table}' is missing")
         if len(new := numbers[self._known[numbers, 0] == 0]):
-            new = np.unique(new)
+            new = np.array(list(dict.fromkeys(new.tolist())))
             self._known[new] = [
                 (np.frombuffer(view, np.uint8).ctypes.data, len(view))
                 for view in transaction.views(self._table, self._keys_of(new))

@@ -16,6 +16,7 @@ from shingle.copies import features
 from shingle.copies.sweeps import Sweep
 from shingle.settings import Settings
 from shingle.shingles import shingles, unit
+from shingle.units import SHINGLE_FRAMES
 from shingle_index.search import Request, Search
 
 TEMPO_STEP = 1.09
@@ -49,6 +50,12 @@ class Candidates:
     @property
     def pitch_number(self) -> Ints:
         return self.warp % len(PITCHES)
+
+    def cells(self, bin_frames: int) -> Ints:
+        """Equal for candidates that share a track, a warp and about an offset."""
+        offsets = self.track_frame - self.tempo * self.query_frame
+        bins = (offsets // bin_frames).astype(np.int64) % (1 << 24)
+        return self.track << 32 | self.warp << 24 | bins
 
 
 class _Reading(NamedTuple):
@@ -92,7 +99,7 @@ class Finder:
         if not (self.settings.levelled and sweep.whitened):
             return cepstra
         centred = (cepstra - cepstra.mean(axis=0)).swapaxes(0, 1)
-        return features.whitened(centred, ridge=0.7, power=0.5).swapaxes(0, 1)
+        return features.whitened(centred).swapaxes(0, 1)
 
     def _search(self, readings: list[_Reading], sweep: Sweep, probes: float) -> Candidates:
         terms = self.settings.temporal_terms
@@ -118,8 +125,8 @@ def _warps(tempo_number: int) -> Ints:
     """Those that are tried at one tempo."""
     pitches = np.array(PITCHES)
     resampled = np.abs(pitches - 12 * log2(TEMPOS[tempo_number])) <= 6 * log2(TEMPO_STEP) + 0.25
-    tried = np.flatnonzero(resampled | (np.abs(pitches) <= FREE_SEMITONES))
-    return np.setdiff1d(tempo_number * len(PITCHES) + tried, [UNWARPED])
+    warps = tempo_number * len(PITCHES) + np.arange(len(PITCHES))
+    return warps.compress((resampled | (np.abs(pitches) <= FREE_SEMITONES)) & (warps != UNWARPED))
 
 
 _WARPS_BY_TEMPO = [_warps(number) for number in range(len(TEMPOS))]
@@ -140,9 +147,7 @@ def count_shingles(*found: Candidates) -> dict[int, int]:
 
 def most_voted(candidates: Candidates, *, x_thresh: float, limit: int) -> Candidates:
     """Count candidates by track, warp and offset, and keep the nearest of each leading count."""
-    offsets = candidates.track_frame - candidates.tempo * candidates.query_frame
-    bins = (offsets // OFFSET_BIN_FRAMES).astype(np.int64) % (1 << 24)
-    cells = candidates.track << 32 | candidates.warp << 24 | bins
+    cells = candidates.cells(OFFSET_BIN_FRAMES)
     order = np.argsort(cells)
     firsts, distances = _firsts(cells[order]), candidates.distance[order]
     # A candidate that barely passes counts for less than a near one.
@@ -153,6 +158,13 @@ def most_voted(candidates: Candidates, *, x_thresh: float, limit: int) -> Candid
     return candidates[nearest & 0xFFFFFFFF]
 
 
+def distinct(candidates: Candidates) -> Candidates:
+    """Without those that would be aligned just as an earlier one is."""
+    cells, parts = candidates.cells(2), candidates.query_frame // SHINGLE_FRAMES
+    order = np.lexsort([cells, parts])
+    return candidates[np.sort(order[_firsts(cells[order])])]
+
+
 def _firsts(ordered: Ints) -> Ints:
     """Where each run of equal values starts."""
-    return np.flatnonzero(np.diff(ordered, prepend=-1))
+    return np.flatnonzero(np.concatenate([[len(ordered)], ordered[1:] - ordered[:-1]]))

@@ -101,14 +101,14 @@ def transposed_fit(cross: Floats, pitch: float) -> float:
     return float(np.vdot(cross, matrix) / np.linalg.norm(matrix))
 
 
-def whitened(frames: Floats, *, ridge: float, power: float) -> Floats:
+def whitened(frames: Floats) -> Floats:
     """Turn down the directions in which the frames (… × time × dimensions) vary most.
 
     A held chord or a repeated note is then counted once, not once a frame.
     """
     variances, axes = np.linalg.eigh(frames.mT @ frames)
     shares = np.maximum(variances, 0) / (variances.mean(axis=-1, keepdims=True) + 1e-20)
-    return np.asarray(frames @ ((axes * (shares + ridge)[..., None, :] ** -power) @ axes.mT))
+    return np.asarray(frames @ ((axes / np.sqrt(shares + 0.7)[..., None, :]) @ axes.mT))
 
 
 def _axis(hertz: Doubles, knee_hz: float) -> Doubles:
@@ -141,7 +141,9 @@ def _transposition(pitch: float) -> Floats:
     """Lanczos interpolation, since the detail bands are barely finer than the peaks in them."""
     sources = _axis(_DETAIL_HZ * semitones_to_ratio(pitch), DETAIL_KNEE_HZ) * (DETAIL_BANDS - 1)
     gaps = np.arange(DETAIL_BANDS)[:, None] - sources
-    return np.asarray(np.sinc(gaps) * np.sinc(gaps / 3) * (np.abs(gaps) < 3), np.float32)
+    weights, near = np.zeros(gaps.shape, np.float32), np.abs(gaps) < 3
+    weights[near] = np.sinc(gaps[near]) * np.sinc(gaps[near] / 3)
+    return weights
 
 
 @cache

@@ -8,7 +8,14 @@ import numpy as np
 
 from shingle.arrays import Doubles, Flags, Floats
 from shingle.copies import features, scrutiny, sweeps
-from shingle.copies.candidates import PITCHES, Candidates, Finder, count_shingles, most_voted
+from shingle.copies.candidates import (
+    PITCHES,
+    Candidates,
+    Finder,
+    count_shingles,
+    distinct,
+    most_voted,
+)
 from shingle.copies.indexing import sounding_centres
 from shingle.copies.kernels import Words
 from shingle.copies.lines import COARSE, FINER, Aligner, Line
@@ -208,7 +215,7 @@ class _WindowSearch:
             query[number] = self._aligner.signs(PITCHES[number])
         scores = self._screen(query, candidates)
         passed = np.flatnonzero(scores >= SCREEN_FLOOR)
-        best = candidates[passed[np.argsort(-scores[passed], kind="stable")]]
+        best = distinct(candidates[passed[np.argsort(-scores[passed], kind="stable")]])
         columns = best.track, best.query_frame, best.track_frame, best.tempo, best.pitch_number
         for track, ours, theirs, tempo, pitch in zip(*map(np.ndarray.tolist, columns), strict=True):
             yield track, Line(ours, float(theirs), tempo, PITCHES[pitch])

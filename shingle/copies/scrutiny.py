@@ -127,7 +127,8 @@ def continuity(bands: Floats, stretch: Stretch) -> float | None:
             means = np.column_stack([outside.mean(axis=0), inside.mean(axis=0)])
             levels = np.log(means + np.float32(1e-4) * means.mean())
             peaks = unit((levels - moving_mean(levels, 15)).T)
-            values.append(np.quantile(levels[:, 1] - levels[:, 0], 0.05) + 2 * peaks[0] @ peaks[1])
+            nearly_least_rise = np.sort(levels[:, 1] - levels[:, 0])[len(levels) // 20]
+            values.append(nearly_least_rise + 2 * peaks[0] @ peaks[1])
     return float(np.mean(values)) if values else None
 
 

@@ -1,6 +1,6 @@
 """How hard a window of a query is searched. Each sweep looks it up once, and aligns the best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,16 @@ PLAIN = Sweep(warped=False, step_frames=1, hits=128)
 WARPED = Sweep(warped=True, step_frames=3, hits=24)
 EVERY_KIND = PLAIN, WARPED
 
-# A copy is the loudest thing in its stretch of the query, so the cheap sweeps find most, and each
-# later one looks only where nothing was found.
+# A copy is most of what is heard, so the cheap sweeps find most copies. Each later sweep looks only
+# where nothing clear was found.
 COPIES_ALONE = (
-    Sweep(
-        False, 1, 16, 0.025, lulls=False, whitened=False, screened_per_frame=2, tries_per_frame=0.01
+    replace(
+        PLAIN, hits=16, probe_share=0.025, lulls=False, whitened=False,
+        screened_per_frame=2, tries_per_frame=0.01,
     ),
-    Sweep(True, 9, 8, 0.5, tables=2, lulls=False, screened_per_frame=10, tries_per_frame=0.05),
-    Sweep(False, 1, 64, 0.5, screened_per_frame=30, tries_per_frame=0.12),
-)
+    replace(
+        WARPED, step_frames=9, hits=8, probe_share=0.5, tables=2, lulls=False,
+        screened_per_frame=10, tries_per_frame=0.05,
+    ),
+    replace(PLAIN, hits=64, probe_share=0.5, screened_per_frame=30, tries_per_frame=0.12),
+)  # fmt: skip

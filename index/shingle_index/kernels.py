@@ -28,6 +28,7 @@ POSTING_BYTES = POSTING.itemsize
 ENTRY_BYTES = POSTING_BYTES - KEY_BYTES  # track, position and sketch
 LINE_BYTES = 64  # of the processor's cache
 LEAVES_AHEAD = 2
+STRIDE = 16
 MEETINGS = 512  # more than the buckets of two leaves
 Longs = NDArray[np.int64]
 
@@ -111,6 +112,16 @@ def list_probes(
     return count
 
 
+@inner
+def _advance(probes: Longs, index: int, bucket: int) -> int:
+    """From `index` on, the first probe of this bucket or a later one."""
+    while index + STRIDE < len(probes) and probes[np.uint64(index + STRIDE)] >> 32 < bucket:
+        index += STRIDE
+    while index < len(probes) and probes[np.uint64(index)] >> 32 < bucket:
+        index += 1
+    return index
+
+
 @compiled
 def probed_leaves(first_keys: Longs, last_keys: Longs, probes: Longs, shift: int) -> Longs:
     """A row for each leaf that holds a probed bucket: its number, and its range in `probes`.
@@ -122,10 +133,8 @@ def probed_leaves(first_keys: Longs, last_keys: Longs, probes: Longs, shift: int
     for leaf in range(len(first_keys)):
         if leaf and first_keys[leaf] < last_keys[leaf - 1]:
             first = stop = 0
-        while first < len(probes) and probes[np.uint64(first)] >> 32 < first_keys[leaf] >> shift:
-            first += 1
-        while stop < len(probes) and probes[np.uint64(stop)] >> 32 <= last_keys[leaf] >> shift:
-            stop += 1
+        first = _advance(probes, first, first_keys[leaf] >> shift)
+        stop = _advance(probes, stop, (last_keys[leaf] >> shift) + 1)
         rows[count, 0], rows[count, 1], rows[count, 2] = leaf, first, stop
         count += stop > first
     return rows[:count]
@@ -188,8 +197,7 @@ def scan_leaves(
                 if index == count:
                     break
                 bucket = load32(keys + KEY_BYTES * index) >> shift
-                while probe < end and probes[np.uint64(probe)] >> 32 < bucket:
-                    probe += 1
+                probe = _advance(probes, probe, bucket)
                 first_probe, first_entry = probe, entries + ENTRY_BYTES * index
                 while probe < end and probes[np.uint64(probe)] >> 32 == bucket:
                     probe += 1

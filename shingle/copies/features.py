@@ -97,8 +97,7 @@ def transposed(frames: Floats, pitch: float) -> Floats:
 
 def transposed_fit(cross: Floats, pitch: float) -> float:
     """How well `transposed(a, pitch)` fits b, from aᵀb."""
-    matrix = _transposition(pitch)
-    return float(np.vdot(cross, matrix) / np.linalg.norm(matrix))
+    return float(np.vdot(cross, _transposition(pitch))) / _transposition_norm(pitch)
 
 
 def whitened(frames: Floats) -> Floats:
@@ -144,6 +143,11 @@ def _transposition(pitch: float) -> Floats:
     weights, near = np.zeros(gaps.shape, np.float32), np.abs(gaps) < 3
     weights[near] = np.sinc(gaps[near]) * np.sinc(gaps[near] / 3)
     return weights
+
+
+@cache
+def _transposition_norm(pitch: float) -> float:
+    return float(np.linalg.norm(_transposition(pitch)))
 
 
 @cache

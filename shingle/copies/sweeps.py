@@ -8,16 +8,16 @@ class Sweep:
     warped: bool  # every change of tempo and pitch, or none
     step_frames: int  # odd, while the index's step is even, so that some shingles are in phase
     hits: int  # kept for each shingle
+    tries_per_frame: float  # candidates that may fail to align, before the rest are given up
     probe_share: float = 1  # of what the settings give
     tables: int | None = None
     lulls: bool = True  # whether the query is also read with its lulls brought forward
     whitened: bool = True
     screened_per_frame: float = 300  # candidates, of the most voted
-    tries_per_frame: float = 0.4  # candidates that may fail to align, before the rest are given up
 
 
-PLAIN = Sweep(warped=False, step_frames=1, hits=128)
-WARPED = Sweep(warped=True, step_frames=3, hits=24)
+PLAIN = Sweep(warped=False, step_frames=1, hits=128, tries_per_frame=0.15)
+WARPED = Sweep(warped=True, step_frames=3, hits=24, tries_per_frame=0.2)
 EVERY_KIND = PLAIN, WARPED
 
 # A copy is most of what is heard, so the cheap sweeps find most copies. Each later sweep looks only

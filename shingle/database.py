@@ -25,7 +25,7 @@ class Database(Parts):
         if os.path.exists(folder / MANIFEST):  # noqa: PTH110 (Path.exists raises if access is denied)
             raise sharded_error(folder)
         with self.errors():
-            self.store = Store.open(folder, TABLES, create=create)
+            self.store = Store(folder, TABLES, create=create)
         if create:
             self._initialise(settings or Settings())
         with self.read() as records:

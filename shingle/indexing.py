@@ -147,7 +147,7 @@ class Indexer:
 
 def _entry_if_changed(path: str, known: list[Stamp]) -> Entry | None:
     with opened(path) as (file, status):
-        if known == [stamp := _stamp(status)]:
+        if known == [stamp := Stamp.of(status)]:
             return None
         return Entry(path, stamp, hashlib.file_digest(file, "sha256").hexdigest())
 
@@ -189,13 +189,9 @@ def _store(
     return outcome
 
 
-def _stamp(status: os.stat_result) -> Stamp:
-    return Stamp(status.st_size, status.st_mtime_ns)
-
-
 def _analyse_file(settings: Settings, hashers: list[Hasher], entry: Entry) -> Analysis:
     analysis = analyse(entry.path, settings, hashers)
     with opened(entry.path) as (_, status):
-        if _stamp(status) != entry.stamp:  # the hash would stand for other audio
+        if Stamp.of(status) != entry.stamp:  # the hash would stand for other audio
             raise AudioError("it changed while it was being read")
     return analysis

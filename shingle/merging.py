@@ -82,12 +82,14 @@ def _commit(target: Parts, batch: Sequence[_Arrival], summary: MergeSummary) -> 
     ours = upkeep.stamps(target, [path for arrival in batch for path in arrival.stamps])
     homed = []
     for arrival in batch:
-        later = {
+        home = target.home(arrival.record.sha256)
+        # Its home decides for itself, within the commit.
+        unopposed = {
             path: stamp
             for path, stamp in arrival.stamps.items()
-            if all(own.modified_ns < stamp.modified_ns for own in ours[path].values())
+            if all(_is_later(stamp, own) for part, own in ours[path].items() if part != home)
         }
-        homed.append((target.home(arrival.record.sha256), replace(arrival, stamps=later)))
+        homed.append((home, replace(arrival, stamps=unopposed)))
     for part in target.write_each(_store_all, homed):
         summary.added += part.added
         summary.known += part.known
@@ -105,15 +107,24 @@ def _store(records: Records, arrival: _Arrival, summary: MergeSummary) -> list[P
     """Returns the track's postings if it is new."""
     track = records.with_contents(arrival.record.sha256)
     new: list[Postings] = []
+    stamps = {
+        path: stamp
+        for path, stamp in arrival.stamps.items()
+        if not (known := records.at_path(path)) or _is_later(stamp, known[1])
+    }
     if track is not None:
         summary.known += 1
-    elif arrival.stamps:
+    elif stamps:
         track, new = records.add(arrival.record.sha256, arrival.analysis)
         summary.added += 1
     else:
         summary.outdated += 1
         return new
     records.inherit_labels(track, arrival.record)
-    for path, stamp in arrival.stamps.items():
+    for path, stamp in stamps.items():
         records.link(path, stamp, track)
     return new
+
+
+def _is_later(stamp: Stamp, other: Stamp) -> bool:
+    return stamp.modified_ns > other.modified_ns

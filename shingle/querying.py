@@ -19,7 +19,9 @@ COVER_WINDOW = 600, 4200, 0
 CLEAR_DISTANCE, FAINT_DISTANCE = 1.4, 1.76
 
 
-class Search(Protocol):
+class Pass(Protocol):
+    """One kind of search, over the windows of a query."""
+
     def add(self, window: Window) -> None: ...
 
     def findings(self, exposure: Exposure) -> dict[int, Finding]: ...
@@ -32,7 +34,7 @@ class Query:
         self._snapshot, self._nearest = snapshot, options.nearest
         lfcc, pcp = (snapshot.finder(s, exact=options.search == "exact") for s in (LFCC, PCP))
         aligned = snapshot.settings.aligned
-        self._searches: list[tuple[Windower, Search]] = []
+        self._searches: list[tuple[Windower, Pass]] = []
         if options.mode in ("auto", "cover"):
             covers = CoverWatch(snapshot, options) if aligned else Tally(pcp, "cover")
             self._searches.append((Windower(*COVER_WINDOW if aligned else AUDIO_WINDOW), covers))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,6 +33,10 @@ class Stamp(NamedTuple):
 
     size_bytes: int
     modified_ns: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        return cls(status.st_size, status.st_mtime_ns)
 
 
 IN_MEMORY = Stamp(0, 0)  # no file has it, since an empty file is never indexed

@@ -66,7 +66,10 @@ class FolderSearcher(Searcher):
         from shingle.snapshot import FolderSnapshot
 
         with self._lock, self.database.read() as records, blas().limit(limits=1):
-            if not self._snapshot or self._snapshot.version != records.transaction.version:
+            if self._snapshot and self._snapshot.version != records.transaction.version:
+                self._snapshot.discard()
+                self._snapshot = None
+            if not self._snapshot:
                 self._snapshot = FolderSnapshot(self.database, records, self.references)
             self._snapshot.records = records
             yield self._snapshot

@@ -78,6 +78,12 @@ class Snapshot(ABC):
     def covers(self) -> CoverSearch:
         return CoverSearch(self._profiles, self._reference_profiles, self.settings.covers)
 
+    def discard(self) -> None:
+        """Free its caches and its map now. They form cycles, which would wait for a collection."""
+        if "covers" in vars(self):
+            vars(self.covers).clear()
+        vars(self).clear()
+
     def _profiles(self, track: int) -> Profiles:
         return Profiles.from_bytes(self.feature("profiles", track))
 

@@ -88,6 +88,7 @@ class Worker:
         """A `quiet` one leaves it to another to announce a compilation."""
         self._script = f"import shingle.workers as w; w.serve(quiet={quiet})"
         self._process: subprocess.Popen[bytes] | None = None
+        self._function: object = None  # what the process has; it may carry megabytes
 
     def call(self, function: Callable[[Item], Answer], item: Item) -> Answer:
         if self._process and self._process.poll() is not None:  # no fault of this item's
@@ -105,7 +106,8 @@ class Worker:
         requests, replies = self._process.stdin, self._process.stdout
         assert requests and replies  # noqa: PT018
         try:
-            pickle.dump((function, item), requests)
+            pickle.dump((None if function is self._function else function, item), requests)
+            self._function = function
             requests.flush()
             answer: Answer | Exception = pickle.load(replies)
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -116,7 +118,7 @@ class Worker:
         return answer
 
     def stop(self) -> None:
-        process, self._process = self._process, None
+        process, self._process, self._function = self._process, None, None
         if process:
             with suppress(OSError), process:
                 process.kill()
@@ -130,8 +132,10 @@ def serve(*, quiet: bool) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not end up among the replies
     with suppress(EOFError, BrokenPipeError), open(os.devnull, "w") as _watchdog_output:  # noqa: PTH123
+        function: Any = None
         while True:
-            function, item = pickle.load(sys.stdin.buffer)
+            sent, item = pickle.load(sys.stdin.buffer)
+            function = sent or function
             heartbeat()
             try:
                 answer: Any = function(item)

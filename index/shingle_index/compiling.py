@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba import int64, njit, types, version_info
 from numba.core import event
 from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+from numba.core.runtime.nrt import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,7 +48,7 @@ def compiled(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A function that only compiled ones call, and that is cached as a part of them."""
-    options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+    options: dict[str, Any] = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, njit(**options)(function))
 
 

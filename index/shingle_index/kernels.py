@@ -23,6 +23,7 @@ TRACK_SHIFT = 24
 NO_HIT = np.iinfo(np.int64).max
 # How much a sign says of a vector beside a corner: the mean of |z| over that of the largest of 128.
 FINE_WEIGHT = 0.8 / 2.75
+MIN_PEAKS = 0.5  # a unit vector's are about 5.5; a vector of zeros would tie with every bucket
 KEY_BYTES = 4
 POSTING_BYTES = POSTING.itemsize
 ENTRY_BYTES = POSTING_BYTES - KEY_BYTES  # track, position and sketch
@@ -76,6 +77,8 @@ def list_probes(
         for bit in range(fine_bits):
             best_bonus += FINE_WEIGHT * abs(values[left + np.uint64(bit)])
         left_peak, right_peak = _peak(bits, left), _peak(bits, right)
+        if left_peak + right_peak < MIN_PEAKS:
+            continue
         floor = min(threshold, left_peak + right_peak + best_bonus - 1e-4)
 
         lefts = 0  # kept in falling order, so that each right corner pairs with the first few

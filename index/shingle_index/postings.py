@@ -2,7 +2,7 @@
 
 A node owns a key prefix and holds sorted postings, cut into leaves of two pages. New postings go
 to the root, and a node that outgrows `NODE_POSTINGS` hands its largest share down to one child.
-So no write touches more than two nodes, whatever the index's size, and a search reads only the
+So no step touches more than two nodes, whatever the index's size, and a search reads only the
 leaves whose key range holds a probed bucket. A leaf holds its keys first, and then the rest of each
 posting, so that finding a bucket touches little memory.
 

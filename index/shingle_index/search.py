@@ -107,7 +107,7 @@ def fine_bits_for(vectors: int) -> int:
     return min(round(log2(max(vectors / (BUCKET_POSTINGS << CELL_BITS), 1))), FINE_BITS)
 
 
-Search = Callable[[Vectors, Request], Hits]
+Lookup = Callable[[Vectors, Request], Hits]
 
 
 def _unpack(rows: Longs) -> Hits:

@@ -93,10 +93,6 @@ class Store:
         self.folder, self._tables = folder, tables
         self._current = self._open_newest(create=create)
 
-    @classmethod
-    def open(cls, folder: Path, tables: Sequence[str], *, create: bool = False) -> "Store":
-        return cls(folder, tables, create=create)
-
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         _, environment = self._newest()

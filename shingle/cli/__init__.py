@@ -8,7 +8,7 @@ from io import TextIOWrapper
 
 import typer
 
-from shingle.cli import analysing, dupes, live, maintenance, searching, serving, upkeep
+from shingle.cli import analysing, contents, dupes, live, searching, serving, upkeep
 from shingle.cli.common import complain
 from shingle.errors import ShingleError
 from shingle.workers import ONE_THREAD
@@ -21,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (searching, live, upkeep, maintenance, dupes, analysing, serving):
+for module in (searching, live, contents, upkeep, dupes, analysing, serving):
     app.add_typer(module.commands)
 
 

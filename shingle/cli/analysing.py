@@ -18,8 +18,8 @@ from shingle.cli.common import (
     destination,
     print_table,
 )
+from shingle.cli.contents import Listing
 from shingle.cli.searching import RerankOption
-from shingle.cli.upkeep import Listing
 from shingle.reports.hub_figures import hub_figures
 from shingle.reports.words import counted, plain
 from shingle.settings import TIMBRE_RERANK

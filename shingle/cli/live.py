@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import shingle
 from shingle.cli.common import DEFAULT_CATALOGUE, Folder
-from shingle.cli.upkeep import Listing
+from shingle.cli.contents import Listing
 from shingle.reports.words import alterations, plain
 from shingle.results import Event
 from shingle.units import clock

@@ -1,129 +1,165 @@
-"""Commands that fill a catalogue and say what it holds."""
+"""Commands that change or check what a catalogue already holds."""
 
-import json
-from dataclasses import asdict
-from typing import Annotated, Literal
+import csv
+from collections.abc import Sequence
+from io import StringIO
+from pathlib import Path
+from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import shingle
 from shingle.cli.common import (
     DEFAULT_CATALOGUE,
     Folder,
     FromList,
-    Jobs,
-    Paths,
     Scheduler,
     ShardCount,
     check_shards,
     complain,
     inputs,
-    print_table,
-    progress_bar,
     say,
 )
-from shingle.reports.words import counted, plain, title
-from shingle.results import IndexSummary, Track
-from shingle.settings import PRESETS, Preset
-from shingle.units import clock
+from shingle.reports.words import counted, plain
+from shingle.results import Label
 
 commands = typer.Typer()
 
-Listing = Annotated[Literal["table", "jsonl"], Option("--format", help="How to write it.")]
 
-
-@commands.command(epilog="Example: shingle index -c music.shingle ~/Music")
-def index(
-    paths: Paths = None,
+@commands.command(epilog="Example: shingle remove --missing ~/Music --dry-run")
+def remove(
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[PATH]...", help="Indexed files, or their folders.")
+    ] = None,
     catalogue: Folder = DEFAULT_CATALOGUE,
     from_list: FromList = None,
-    jobs: Jobs = None,
-    preset: Annotated[
-        Preset | None,
-        Option(help="The settings of a new catalogue; paper is the published method."),
+    ids: Annotated[
+        list[str] | None, Option("--id", metavar="ID", help="Your id of a track, or its SHA-256.")
     ] = None,
+    missing: Annotated[
+        bool, Option("--missing", help="Only files that are gone: of those named, or of all.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="List them, and change nothing.")] = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Take tracks out of the catalogue, and list their paths. No audio file is touched."""
+    if not (paths or from_list or ids or missing):
+        raise typer.BadParameter("name a PATH, or use --from-list, --id or --missing")
+    named = inputs(paths, from_list) if paths or from_list else []
+    if from_list and not (named or ids):  # with --missing, naming nothing would mean everything
+        raise shingle.ShingleError(f"the list {from_list} is empty")
+    removal = shingle.Catalogue(catalogue, scheduler=scheduler).remove(
+        *named, ids=ids or (), missing=missing, dry_run=dry_run
+    )
+    for path in removal.paths:
+        print(plain(path))
+    counts = f"{counted(len(removal.paths), 'path')} and {counted(removal.tracks, 'track')}"
+    say(f"{'Would remove' if dry_run else 'Removed'} {counts}.")
+    _refuse(removal.unmatched)
+
+
+@commands.command(epilog="Example: shingle label song.flac --id T-1042 --set owner=archive")
+def label(
+    path: Annotated[str | None, Argument(metavar="[PATH]", help="An indexed file.")] = None,
+    catalogue: Folder = DEFAULT_CATALOGUE,
+    id: Annotated[str | None, Option("--id", metavar="ID", help="Your id for the track.")] = None,
+    settings: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="An empty value clears it.")
+    ] = None,
+    from_csv: Annotated[
+        Path | None, Option(metavar="FILE", help="Columns: path, id, and any metadata.")
+    ] = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Give tracks your own id and metadata, which every match then carries."""
+    if bool(path) == bool(from_csv) or bool(path) != (id is not None or bool(settings)):
+        raise typer.BadParameter("name a PATH with --id or --set, or use --from-csv alone")
+    pairs = [setting.partition("=") for setting in settings or ()]
+    if not all(name and sign for name, sign, _ in pairs):
+        raise typer.BadParameter("--set takes NAME=VALUE")
+    metadata = {name: value for name, _, value in pairs}
+    labels = _read_labels(from_csv) if from_csv else [Label(path or "", id, metadata)]
+    unmatched = shingle.Catalogue(catalogue, scheduler=scheduler).label(*labels)
+    say(f"Labelled {counted(len(labels) - len(unmatched), 'file')}.")
+    _refuse(unmatched)
+
+
+@commands.command(epilog="Example: shingle merge -c all.shingle laptop.shingle studio.shingle")
+def merge(
+    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Other catalogues.")],
+    catalogue: Folder = DEFAULT_CATALOGUE,
     scheduler: Scheduler = None,
     shards: ShardCount = None,
 ) -> None:
-    """Add audio to a catalogue, which is made if need be. Unchanged files cost nothing."""
-    named = inputs(paths, from_list)
+    """Add the tracks of other catalogues to this one, which is made if need be."""
     check_shards(shards, scheduler)
-    with progress_bar("Indexing") as progress:
-        opened = shingle.Catalogue(
-            catalogue, create=True, settings=preset, scheduler=scheduler, shards=shards
-        )
-        summary = opened.index(*named, jobs=jobs, progress=progress)
-    for path, warnings in summary.warnings.items():
-        for warning in warnings:
-            complain(f"{path}: warning: {warning}")
-    for path, error in summary.errors.items():
-        complain(f"{path}: {error}")
-    say(f"{_summarised(summary)}. The catalogue holds {counted(len(opened), 'track')}.")
-    if summary.errors:
-        raise typer.Exit(1)
-
-
-@commands.command("list")
-def list_tracks(
-    catalogue: Folder = DEFAULT_CATALOGUE,
-    output_format: Listing = "table",
-    scheduler: Scheduler = None,
-) -> None:
-    """List the tracks, under every path that each is known by."""
-    tracks = shingle.Catalogue(catalogue, scheduler=scheduler).tracks()
-    if output_format == "jsonl":
-        for track in tracks:
-            print(json.dumps({"track": track.path} | asdict(track)))
-        return
-    rows = [
-        [clock(track.seconds), _described(path, track)] for track in tracks for path in track.paths
-    ]
-    print_table(["Length", "Track"], rows)
+    others = [shingle.Catalogue(source) for source in sources]
+    settings = others[0].info().settings
+    opened = shingle.Catalogue(
+        catalogue, create=True, settings=settings, scheduler=scheduler, shards=shards
+    )
+    for source, other in zip(sources, others, strict=True):
+        summary = opened.merge(other)
+        outdated = f"; {summary.outdated:,} outdated" if summary.outdated else ""
+        say(f"{source}: added {counted(summary.added, 'track')}; {summary.known:,} known{outdated}")
+    say(f"The catalogue holds {counted(len(opened), 'track')}.")
 
 
 @commands.command()
-def info(
+def compact(catalogue: Folder = DEFAULT_CATALOGUE, scheduler: Scheduler = None) -> None:
+    """Give back the space of removed tracks. Others may read and write meanwhile."""
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
+    freed_bytes = max(opened.compact(), 0)
+    say(f"Freed {freed_bytes / 1e6:,.1f} MB; {opened.info().size_bytes / 1e6:,.1f} MB remain.")
+
+
+@commands.command(epilog="Example: shingle backup -c music.shingle /backups/music-monday")
+def backup(
+    target: Annotated[Path, Argument(metavar="TARGET", help="A new or empty folder.")],
     catalogue: Folder = DEFAULT_CATALOGUE,
-    output_format: Listing = "table",
-    scheduler: Scheduler = None,
 ) -> None:
-    """Show a catalogue's size, settings and thresholds."""
-    about = shingle.Catalogue(catalogue, scheduler=scheduler).info()
-    if output_format == "jsonl":
-        print(json.dumps(asdict(about)))
-        return
-    preset = next((name for name, known in PRESETS.items() if known == about.settings), "custom")
-    lines = {
-        "Catalogue": plain(about.folder),
-        "Format": about.format,
-        "Settings": preset,
-        "Tracks": f"{about.tracks:,}",
-        "Audio": clock(about.seconds),
-        "On disk": f"{about.size_bytes / 1e6:,.1f} MB",
-    }
-    for name, gate in vars(about.thresholds).items():
-        rate = f"a false-positive rate of {gate.false_positive_rate:g}"
-        lines[name.upper()] = f"x_thresh {gate.x_thresh:.3f}, from {rate}"
-    for number, shard in enumerate(about.shards):
-        size = f"{counted(shard.tracks, 'track')}, {shard.size_bytes / 1e6:,.1f} MB"
-        lines[f"Shard {number}"] = f"{size}, in {plain(shard.folder)}"
-    for label, value in lines.items():
-        print(f"{label:<10} {value}")
+    """Copy the catalogue as it is at one moment. Others may read and write meanwhile."""
+    shingle.Catalogue(catalogue).backup(target)
+    say(f"{target} holds {counted(len(shingle.Catalogue(target)), 'track')}.")
 
 
-def _described(path: str, track: Track) -> str:
-    notes = ", ".join(filter(None, [title(track.tags), track.id and f"id {track.id}"]))
-    return f"{path}  ({notes})" if notes else path
+@commands.command()
+def verify(catalogue: Folder = DEFAULT_CATALOGUE, scheduler: Scheduler = None) -> None:
+    """Check every page, and the tracks, frames and postings against each other."""
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
+    faults = opened.verify()
+    for fault in faults:
+        print(plain(fault))
+    if faults:
+        raise shingle.CatalogueError(f"it is damaged: {counted(len(faults), 'fault')}", catalogue)
+    say(f"The catalogue is sound, and holds {counted(len(opened), 'track')}.")
 
 
-def _summarised(summary: IndexSummary) -> str:
-    others = {
-        "of them changed since they were last indexed": summary.replaced,
-        "moved or duplicated": summary.linked,
-        "unchanged": summary.unchanged,
-        "passed over as not audio": summary.passed_over,
-        "failed": len(summary.errors),
-    }
-    added = f"Added {counted(summary.added, 'track')} ({clock(summary.seconds)} of audio)"
-    return "; ".join([added, *(f"{count:,} {what}" for what, count in others.items() if count)])
+def _refuse(unmatched: Sequence[str]) -> None:
+    for name in unmatched:
+        complain(f"{name}: not in the catalogue")
+    if unmatched:
+        raise typer.Exit(1)
+
+
+def _read_labels(file: Path) -> list[Label]:
+    """An empty cell changes nothing."""
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+        for delimiter in ",;\t":  # spreadsheets choose by their language
+            rows = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            filled = (cells for row in rows if any(cells := [cell.strip() for cell in row]))
+            names = [n.lower() if n.lower() in ("path", "id") else n for n in next(filled, [])]
+            if "path" in names:
+                return [_label(names, cells, rows.line_num) for cells in filled]
+        raise csv.Error("the first row must name a column 'path'")
+    except (csv.Error, UnicodeDecodeError) as error:
+        raise shingle.ShingleError(f"cannot read {file} as CSV in UTF-8: {error}") from error
+
+
+def _label(names: list[str], cells: list[str], line: int) -> Label:
+    if any(cells[len(names) :]):
+        raise csv.Error(f"line {line} has more cells than the first row")
+    named = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+    return Label(named.pop("path", ""), named.pop("id", None), named)

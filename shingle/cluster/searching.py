@@ -63,7 +63,10 @@ class ShardSearcher(Searcher):
     def searching(self) -> Iterator[Snapshot]:
         with self._lock, blas().limit(limits=1):
             states = self._shards.ask(dict.fromkeys(range(self._shards.count), _state))
-            if not self._snapshot or self._snapshot.states != states:
+            if self._snapshot and self._snapshot.states != states:
+                self._snapshot.discard()
+                self._snapshot = None
+            if not self._snapshot:
                 self._snapshot = ShardSnapshot(self._shards, states, self.references)
             yield self._snapshot
 

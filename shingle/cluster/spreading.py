@@ -137,6 +137,5 @@ def _out_of_reach(folder: Path) -> CatalogueError:
 
 def _stamp(file: str | os.PathLike[str]) -> Stamp | None:
     with suppress(OSError, ValueError):
-        status = Path(file).stat()
-        return Stamp(status.st_size, status.st_mtime_ns)
+        return Stamp.of(Path(file).stat())
     return None

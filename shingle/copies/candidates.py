@@ -17,7 +17,7 @@ from shingle.copies.sweeps import Sweep
 from shingle.settings import Settings
 from shingle.shingles import shingles, unit
 from shingle.units import SHINGLE_FRAMES
-from shingle_index.search import Request, Search
+from shingle_index.search import Lookup, Request
 
 TEMPO_STEP = 1.09
 TEMPOS: Doubles = np.power(TEMPO_STEP, np.arange(-3, 4))  # their reach is 0.74 to 1.35
@@ -70,7 +70,7 @@ class _Reading(NamedTuple):
 class Finder:
     """Looks a window of a query up in the index."""
 
-    search: Search
+    search: Lookup
     settings: Settings
     gate: Gate
     exact: bool
@@ -162,7 +162,8 @@ def distinct(candidates: Candidates) -> Candidates:
     """Without those that would be aligned just as an earlier one is."""
     cells, parts = candidates.cells(2), candidates.query_frame // SHINGLE_FRAMES
     order = np.lexsort([cells, parts])
-    return candidates[np.sort(order[_firsts(cells[order])])]
+    is_first = (np.diff(cells[order], prepend=-1) | np.diff(parts[order], prepend=-1)) != 0
+    return candidates[np.sort(order[is_first])]
 
 
 def _firsts(ordered: Ints) -> Ints:

@@ -16,8 +16,9 @@ class Sweep:
     screened_per_frame: float = 300  # candidates, of the most voted
 
 
-PLAIN = Sweep(warped=False, step_frames=1, hits=128, tries_per_frame=0.15)
-WARPED = Sweep(warped=True, step_frames=3, hits=24, tries_per_frame=0.2)
+# Fewer tries would find as much, but the hub penalty rests on the chance matches that they bring.
+PLAIN = Sweep(warped=False, step_frames=1, hits=128, tries_per_frame=0.3)
+WARPED = Sweep(warped=True, step_frames=3, hits=24, tries_per_frame=0.4)
 EVERY_KIND = PLAIN, WARPED
 
 # A copy is most of what is heard, so the cheap sweeps find most copies. Each later sweep looks only

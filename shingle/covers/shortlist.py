@@ -17,7 +17,7 @@ from shingle.shingles import shingles, unit
 from shingle.units import SHINGLE_FRAMES
 
 if TYPE_CHECKING:
-    from shingle_index.search import Hits, Search
+    from shingle_index.search import Hits, Lookup
 
 # The bass, middle and treble registers' shares in the low and the high one.
 REGISTER_MIX = np.array([[1, 0.5, 0], [0, 1, 0.7]], np.float32)
@@ -56,7 +56,7 @@ def query_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats,
 
 def shortlist(
     query: Profiles,
-    search: "Search",
+    search: "Lookup",
     settings: CoverSettings,
     *,
     x_thresh: float,

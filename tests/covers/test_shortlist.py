@@ -21,7 +21,7 @@ def index(tmp_path_factory):
     parts = [hasher.postings(*track_shingles(track, SETTINGS)) for track in TRACKS]
     for track, part in enumerate(parts):
         part["track"] = track
-    store = Store.open(tmp_path_factory.mktemp("index"), postings.TABLES, create=True)
+    store = Store(tmp_path_factory.mktemp("index"), postings.TABLES, create=True)
     with store.write() as transaction:
         postings.append(transaction, 0, parts)
     with store.read() as transaction:

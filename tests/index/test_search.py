@@ -47,7 +47,7 @@ def find(store, vectors, *, probes, max_distance=1.2, nearest=8, total_vectors=N
 @pytest.fixture
 def store(tmp_path, monkeypatch):
     monkeypatch.setattr(postings, "NODE_POSTINGS", 3000)  # a tree three levels deep
-    store = Store.open(tmp_path / "index", postings.TABLES, create=True)
+    store = Store(tmp_path / "index", postings.TABLES, create=True)
     for first in range(0, TRACKS, 4):
         add(store, range(first, first + 4))
     return store
@@ -92,7 +92,7 @@ def test_a_search_reads_only_the_leaves_that_it_probes(store, monkeypatch):
 
 
 def test_results_do_not_depend_on_the_order_of_appends(store, tmp_path):
-    other = Store.open(tmp_path / "other", postings.TABLES, create=True)
+    other = Store(tmp_path / "other", postings.TABLES, create=True)
     add(other, range(TRACKS)[::-1])
     options = {"probes": 32, "max_distance": 1.7, "nearest": 3}
     assert find(other, STORED[9], **options) == find(store, STORED[9], **options)
@@ -109,9 +109,13 @@ def test_a_removed_track_is_not_found_and_takes_no_place(store):
 
 
 def test_an_empty_index_and_an_empty_query_give_no_hits(store, tmp_path):
-    empty = Store.open(tmp_path / "empty", postings.TABLES, create=True)
+    empty = Store(tmp_path / "empty", postings.TABLES, create=True)
     assert find(empty, STORED[0], probes=8) == []
     assert find(store, STORED[0, :0], probes=8) == []
+
+
+def test_vectors_of_no_length_probe_nothing(store):
+    assert find(store, STORED[0, :3] * np.float32([[0], [1e-8], [1e-5]]), probes=8) == []
 
 
 def test_stored_planes_hash_alike():

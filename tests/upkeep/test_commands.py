@@ -1,8 +1,11 @@
 """remove, label, merge, compact, backup and verify."""
 
+import gc
 import json
 import shutil
+import sys
 from dataclasses import replace
+from pathlib import Path
 from threading import Thread
 
 import pytest
@@ -11,6 +14,7 @@ from shingle import Catalogue, CatalogueError, Label, Settings
 from shingle.database import Database
 from shingle.records import compacted
 from shingle_index import regrouping
+from tests.conftest import FIXTURES
 from tests.upkeep.helpers import audio_of, paths_in, sources_of
 
 
@@ -116,6 +120,19 @@ def test_compact_shrinks_the_folder_under_an_open_reader(shingle, songs, folder)
     assert size_bytes() < before - 20_000
     assert [path.name for path in folder.iterdir()] == ["generation-2"]
     assert catalogue.query(songs[1], mode="copy").matches[0].track == str(songs[1])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_next_query_lets_go_of_a_compacted_file(songs, folder):
+    catalogue = Catalogue(folder)
+    gc.disable()
+    try:
+        catalogue.query(FIXTURES / "suspects/cover.ogg")
+        catalogue.compact()
+        catalogue.query(songs[1], mode="copy")
+        assert f"{folder}/data.mdb" not in Path("/proc/self/maps").read_text()
+    finally:
+        gc.enable()
 
 
 def test_compact_loses_no_write_that_overlaps_it(songs, folder):

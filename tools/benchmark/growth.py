@@ -32,6 +32,7 @@ class Size:
         if smaller and not self.folder.exists():
             shutil.copytree(smaller.folder, self.folder)
         Catalogue(self.folder, create=True).index(*self._real)
+        self._remove_others()
         add_extras(self.folder, self._real, range(1, self._factor), self._bands, jobs=None)
 
     def measure(self, covers: Task | None) -> Figures:
@@ -48,13 +49,18 @@ class Size:
         strangers = {q["parts"][0]["track"] for q in truth["queries"]} - set(self._real)
         write_list(listing := self._run.folder / "added.txt", sorted(strangers)[:ADDED_TRACKS])
         self._command("adding", "index", listing)
-        Catalogue(self.folder).remove(*listing.read_text().splitlines())
         if covers:
-            Catalogue(self.folder).index(*(versions := covers.catalogue.read_text().splitlines()))
+            self._remove_others()
+            Catalogue(self.folder).index(*covers.catalogue.read_text().splitlines())
             options = "--mode", "cover", "--nearest", "100"
             figures |= self._query("cover", covers, covers.truth, COVER_FIGURES, *options)
-            Catalogue(self.folder).remove(*versions)
         return figures | self._run.costs
+
+    def _remove_others(self) -> None:
+        """What a measurement has added."""
+        catalogue, own = Catalogue(self.folder), self._truth()["families"]
+        if others := [track.path for track in catalogue.tracks() if track.path not in own]:
+            catalogue.remove(*others)
 
     def _query(
         self, stage: str, task: Task, truth: Record, names: tuple[str, ...], *options: str

@@ -3,6 +3,7 @@
 import argparse
 import shutil
 import sys
+from hashlib import file_digest
 from pathlib import Path
 
 from shingle import Catalogue
@@ -43,6 +44,9 @@ class Size:
             "hours": hours,
             "MB an hour": info.size_bytes / 1e6 / hours,
         }
+        for file in self.folder.rglob("data.mdb"):  # into the page cache, as on a machine in use
+            with file.open("rb") as stored:
+                file_digest(stored, "sha1")
         truth = self._truth()
         for mode in ("auto", "copy"):
             figures |= self._query(mode, self._copies, truth, COPY_FIGURES, "--mode", mode)

@@ -29,7 +29,7 @@ from shingle.results import (
     Result,
     Track,
 )
-from shingle.searcher import Batch, FolderSearcher, Searcher, blas
+from shingle.searcher import Batch, FolderSearcher, Searcher, one_blas_thread
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
 from shingle.timbre import Timbre
 from shingle.workers import run_each
@@ -281,7 +281,7 @@ class Catalogue:
 
     def _add(self, name: str, source: Source, digest: str) -> list[str]:
         """Analyse one source in this process, and return its warnings."""
-        with blas().limit(limits=1):
+        with one_blas_thread():
             analysis = analyse(source, self._parts.settings, self._parts.hashers)
         indexer = Indexer(self._parts)
         indexer.queue(Entry(name, IN_MEMORY, digest), analysis)

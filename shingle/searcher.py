@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from pathlib import Path
@@ -18,11 +18,17 @@ from shingle.database import Database
 from shingle.decoding import Samples, Source
 from shingle.results import Result
 from shingle.settings import Options, Settings
+from shingle.workers import ONE_THREAD
 
 if TYPE_CHECKING:
     from shingle.snapshot import FolderSnapshot, Snapshot
 
-blas = cache(ThreadpoolController)
+_blas = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Finding the library takes 20 ms, which the command line and its workers can spare."""
+    return nullcontext() if ONE_THREAD.items() <= os.environ.items() else _blas().limit(limits=1)
 
 
 class Searcher(ABC):
@@ -65,7 +71,7 @@ class FolderSearcher(Searcher):
     def searching(self) -> Iterator["FolderSnapshot"]:
         from shingle.snapshot import FolderSnapshot
 
-        with self._lock, self.database.read() as records, blas().limit(limits=1):
+        with self._lock, self.database.read() as records, one_blas_thread():
             if self._snapshot and self._snapshot.version != records.transaction.version:
                 self._snapshot.discard()
                 self._snapshot = None

@@ -16,11 +16,11 @@ from typer.main import get_command
 from typer.testing import CliRunner
 
 import shingle
-from shingle.cli import app
+from shingle.cli import application
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMANDS = get_command(app).commands
+COMMANDS = get_command(application()).commands
 
 
 def blocks(page, opening):
@@ -55,7 +55,7 @@ def test_examples_run(page, tmp_path, monkeypatch):
             continue
         for program, *words in shell_lines(block):
             assert program == "shingle"
-            outcome = CliRunner().invoke(app, words, catch_exceptions=False)
+            outcome = CliRunner().invoke(application(), words, catch_exceptions=False)
             assert outcome.exit_code == 0, f"{words}: {outcome.output}"
 
 

@@ -25,7 +25,7 @@ from shingle.decoding import Source
 from shingle.errors import CatalogueError
 from shingle.records import SPACES, Feature
 from shingle.results import Result, Track
-from shingle.searcher import FolderSearcher, Searcher, blas
+from shingle.searcher import FolderSearcher, Searcher, one_blas_thread
 from shingle.settings import Options
 from shingle.snapshot import FolderSnapshot, Snapshot
 from shingle_index.search import Hits, Request
@@ -61,7 +61,7 @@ class ShardSearcher(Searcher):
 
     @contextmanager
     def searching(self) -> Iterator[Snapshot]:
-        with self._lock, blas().limit(limits=1):
+        with self._lock, one_blas_thread():
             states = self._shards.ask(dict.fromkeys(range(self._shards.count), _state))
             if self._snapshot and self._snapshot.states != states:
                 self._snapshot.discard()

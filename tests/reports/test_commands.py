@@ -9,13 +9,13 @@ import pytest
 from typer.testing import CliRunner
 
 from shingle import Catalogue
-from shingle.cli import app
+from shingle.cli import application
 
 HEAVY = {"matplotlib", "jinja2", "fastapi", "starlette", "uvicorn"}
 
 
 def run(*words, status=0):
-    outcome = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    outcome = CliRunner().invoke(application(), list(map(str, words)), catch_exceptions=False)
     assert outcome.exit_code == status, outcome.output
     return outcome.stdout
 

@@ -13,7 +13,7 @@ from jsonschema import validate
 from typer.testing import CliRunner
 
 from shingle import Catalogue, ShingleError
-from shingle.cli import app
+from shingle.cli import application
 from tests.browsing import chromium, wait_until_playing, watched_page
 from tools.load_service import running
 
@@ -137,8 +137,8 @@ def test_a_chosen_or_dropped_file_gets_a_report_that_plays(client):
 def test_the_command_explains_a_wrong_setup(tmp_path, monkeypatch):
     """The catalogue is missing, so nothing could start even if a check failed."""
     command = ["serve", "-c", str(tmp_path / "none")]
-    outcome = CliRunner().invoke(app, [*command, "--token", "short"])
+    outcome = CliRunner().invoke(application(), [*command, "--token", "short"])
     assert (outcome.exit_code, "16 or more" in outcome.stderr) == (2, True)
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     with pytest.raises(ShingleError, match=r"pip install 'audio-shingle\[serve\]'"):
-        CliRunner().invoke(app, command, catch_exceptions=False)
+        CliRunner().invoke(application(), command, catch_exceptions=False)

@@ -181,8 +181,9 @@ def test_wrong_usage_exits_with_2(shingle, folder):
 
 def test_listing_does_not_load_heavy_modules(folder):
     script = (
-        "import sys; from shingle.cli import app\n"
-        "for line in (['--help'], ['list', '-c', sys.argv[1]]): app(line, standalone_mode=False)\n"
+        "import sys; from shingle.cli import application\n"
+        "for line in (['--help'], ['list', '-c', sys.argv[1]]):\n"
+        "    application(line[0])(line, standalone_mode=False)\n"
         "sys.exit(any(name in sys.modules for name in ('numba', 'datasketch')))"
     )
     done = subprocess.run([sys.executable, "-c", script, folder], capture_output=True, text=True)

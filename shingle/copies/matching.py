@@ -32,6 +32,7 @@ KEPT_FLOOR = 5.0
 PROMISING = 6.2  # a weaker track is dropped with its window
 CONVINCING = 8.0
 TEMPLATE_FRAMES = 200  # a longer stretch is found again by its own candidates
+POOLED_GAIN = 1.2  # two true repeats give 1.4; the best of chance ones adds a little too
 MAX_CLIMBS = 4
 RIVALS = 6  # places in one track that are aligned with the same part of the query
 RIVAL_SHARE = 0.6  # of the best one's gain, to be kept: a later window may prove it the true place
@@ -151,7 +152,8 @@ class _WindowSearch:
             return []
         pooled = 0.0
         if len(best) <= TEMPLATE_FRAMES:  # found once, a sample tells exactly what to look for
-            lines, pooled = scrutiny.echoes(aligner, signs, best)
+            lines, together = scrutiny.echoes(aligner, signs, best)
+            pooled = together if together >= POOLED_GAIN * best.strength else 0
             for line in lines:
                 if self._is_new(track, line):
                     self.follow(track, line, floor=0)
@@ -162,7 +164,7 @@ class _WindowSearch:
             if stretch.gain < RIVAL_SHARE * max(rivals):
                 continue
             trust = scrutiny.trust(aligner, signs, stretch)
-            if pooled < 1.1 * best.strength and scrutiny.is_one_chord(bands, stretch):
+            if not pooled and scrutiny.is_one_chord(bands, stretch):
                 trust *= scrutiny.CHORD_TRUST  # unless its repeats add to it, as a sample's do
             looked = Scrutiny(trust, pooled if stretch is best else 0, hub_penalty)
             if trust * max(stretch.strength, looked.pooled_strength) >= CONVINCING:

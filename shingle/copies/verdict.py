@@ -26,6 +26,7 @@ TEMPO_RANGE = 0.72, 1.4
 
 FAINT = 5.0  # the least strength of a piece that a proven one bears out
 BRIDGED_FRAMES = 60
+REPEAT_GAP_FRAMES = 3000  # a song's length; hours of a query would hold a chance repeat
 RIGID_SHARE = 0.93
 STEADY_SHARE = 0.975
 LONG_GAIN = 60.0
@@ -84,10 +85,11 @@ def timeline(stretches: list[Stretch], exposure: Exposure) -> list[Stretch]:
 
 
 def _is_borne_out(piece: Stretch, proven: Stretch) -> bool:
-    """Whether a faint piece lies on the proven one's line, or repeats it with the same warp."""
+    """Whether a faint piece lies on the proven one's line, or soon repeats it with its warp."""
     middle = piece.start + len(piece) / 2
     alike = abs(piece.tempo / proven.tempo - 1) < 0.02 and abs(piece.pitch - proven.pitch) < 0.3
-    repeats = alike and proven.track_start < piece.at(middle) < proven.at(proven.stop)
+    near = proven.start - REPEAT_GAP_FRAMES < middle < proven.stop + REPEAT_GAP_FRAMES
+    repeats = alike and near and proven.track_start < piece.at(middle) < proven.at(proven.stop)
     audible = piece.strength > FAINT and 3 * piece.likeness > proven.likeness
     return audible and (repeats or proven.meets(middle, piece.at(middle), piece.pitch))
 

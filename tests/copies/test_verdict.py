@@ -5,7 +5,7 @@ import pytest
 
 from shingle.copies import scrutiny
 from shingle.copies.stretches import Scrutiny, Stretch
-from shingle.copies.verdict import Exposure, Judge
+from shingle.copies.verdict import Exposure, Judge, timeline
 from shingle.settings import Settings
 from shingle.spectrum import spectra
 from tools.fixtures import compose, perform
@@ -61,6 +61,12 @@ def test_the_threshold_grows_with_the_query_and_the_catalogue():
     faint = stretch(100, 70, 500, likeness=0.17)
     assert kind(faint, exposure=Exposure(36_000, 45_000, 250, 1e-3)) == "unrelated"
     assert kind(faint, exposure=Exposure(60, 45_000_000, 250_000, 1e-3)) == "unrelated"
+
+
+@pytest.mark.parametrize(("start", "pieces"), [(700, 2), (30_000, 1)])
+def test_a_faint_repeat_counts_only_near_what_proves_it(start, pieces):
+    found = [stretch(0, 200, 100), stretch(start, 50, 150, likeness=0.1)]
+    assert len(timeline(found, Exposure(10_800, 45_000, 250, 1e-3))) == pieces
 
 
 def test_a_ringing_chord_is_told_from_music():

@@ -34,6 +34,7 @@ Answer = TypeVar("Answer")
 
 ATTEMPTS = 3
 CACHED_FEATURES = 512
+BEYOND_DISTANCE = 8  # unit vectors are at most 4 apart
 TRACK_IDS = 1 << 30
 
 
@@ -152,10 +153,17 @@ class ShardSnapshot(Snapshot):
 
 def _nearest(parts: list[Hits], count: int) -> Hits:
     """The hits that one index would have kept, in its order."""
+    # Sorting by one number is far quicker than by four, and rules most hits out.
+    keys = [part.vector * BEYOND_DISTANCE + part.distance for part in parts]
+    ordered = np.sort(np.concatenate([*keys, [np.inf]]))
+    vectors = max(part.vector.max(initial=-1) for part in parts) + 1
+    starts = ordered.searchsorted(BEYOND_DISTANCE * np.arange(vectors))
+    cuts = ordered[np.minimum(starts + count - 1, len(ordered) - 1)]
+    parts = [_rows(part, key <= cuts[part.vector]) for part, key in zip(parts, keys, strict=True)]
     hits = Hits(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in vars(parts[0])})
     order = np.lexsort([hits.position, hits.track, hits.distance, hits.vector])
-    vectors = hits.vector[order]
-    return _rows(hits, order[np.arange(len(order)) - np.searchsorted(vectors, vectors) < count])
+    owners = hits.vector[order]
+    return _rows(hits, order[np.arange(len(order)) - np.searchsorted(owners, owners) < count])
 
 
 def _rows(hits: Hits, chosen: Ints | Flags) -> Hits:

@@ -129,7 +129,7 @@ class Aligner:
         cosines = kernels.band(
             self.frames(line.pitch)[span.start : span.stop], track, places, reach
         )
-        return cosines, reach + places % 1
+        return cosines, reach + np.minimum(places % 1, 0.999999)  # rounding must not leave the row
 
 
 def _whitened(frames: Floats) -> Floats:
@@ -142,8 +142,7 @@ def _whitened(frames: Floats) -> Floats:
 
 def sample(track: Words, places: Doubles) -> Floats:
     """The track's unit frames at rising fractional places."""
-    first = int(places[0] // 1)
-    frames = kernels.unpack(track, first, int(places[-1] // 1) + 2)
-    left, share = np.divmod(places - first, 1)
-    rows, weights = left.astype(np.int64), share.astype(np.float32)[:, None]
+    left = np.floor(places).astype(np.int64)
+    frames = kernels.unpack(track, int(left[0]), int(left[-1]) + 2)
+    rows, weights = left - left[0], (places - left).astype(np.float32)[:, None]
     return unit((1 - weights) * frames[rows] + weights * frames[rows + 1])

@@ -131,7 +131,8 @@ def serve(*, quiet: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not end up among the replies
-    with suppress(EOFError, BrokenPipeError), open(os.devnull, "w") as _watchdog_output:  # noqa: PTH123
+    parent_gone = suppress(EOFError, BrokenPipeError, pickle.UnpicklingError)
+    with parent_gone, open(os.devnull, "w") as _watchdog_output:  # noqa: PTH123
         function: Any = None
         while True:
             sent, item = pickle.load(sys.stdin.buffer)

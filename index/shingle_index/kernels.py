@@ -7,6 +7,7 @@ sort nearest first, and ties do not depend on the order in which leaves are read
 import numpy as np
 from numpy.typing import NDArray
 
+from shingle_index.addresses import Longs
 from shingle_index.compiling import (
     compiled,
     inner,
@@ -31,7 +32,6 @@ LINE_BYTES = 64  # of the processor's cache
 LEAVES_AHEAD = 2
 STRIDE = 16
 MEETINGS = 512  # more than the buckets of two leaves
-Longs = NDArray[np.int64]
 
 
 @inner

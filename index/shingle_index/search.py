@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shingle_index import hashing, kernels
+from shingle_index.addresses import Longs
 from shingle_index.hashing import CELL_BITS, FINE_BITS, HALF_WIDTH, TABLE_SHIFT, Hasher, Vectors
-from shingle_index.kernels import BITS_SHIFT, NO_HIT, TRACK_SHIFT, Longs
+from shingle_index.kernels import BITS_SHIFT, NO_HIT, TRACK_SHIFT
 from shingle_index.postings import Directory
 from shingle_index.store import Transaction
 

@@ -48,10 +48,17 @@ def track_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats,
     return _shingles(_frames(profiles, settings), settings.index_step_profiles, 1, settings)
 
 
-def query_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Ints]:
-    """The unit vectors to search with, and the key in which each was taken."""
-    vectors, origins = _variants(profiles, settings)
-    return vectors, origins.key
+def query_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Origins]:
+    """A query's shingles at every tempo and in every key."""
+    frames = _frames(profiles, settings)
+    step = settings.query_step_profiles if len(frames) > settings.dense_query_profiles else 1
+    parts = [_shingles(frames, step, tempo, settings) for tempo in settings.query_tempos]
+    vectors, centres = map(np.concatenate, zip(*parts, strict=True))
+    tempos = np.repeat(settings.query_tempos, [len(part) for part, _ in parts]).astype(float)
+    in_every_key = vectors.take(lowering(settings.shingle_dimensions // CLASSES), axis=1)
+    keys = np.tile(np.arange(CLASSES), len(vectors))
+    origins = Origins(keys, centres.repeat(CLASSES), tempos.repeat(CLASSES))
+    return in_every_key.reshape(-1, settings.shingle_dimensions), origins
 
 
 def shortlist(
@@ -66,7 +73,7 @@ def shortlist(
     """The likeliest tracks, best first, and enough of them to choose the `nearest` from."""
     from shingle_index.search import Request  # indexing loads this module, and needs no numba
 
-    vectors, origins = _variants(query, settings)
+    vectors, origins = query_shingles(query, settings)
     if not len(vectors):
         return []
     # A verdict needs a stronger match as a catalogue grows. A ranking needs the faint ones too.
@@ -118,19 +125,6 @@ def _votes(hits: "Hits", settings: CoverSettings) -> Doubles:
     ordered = row + hits.distance
     nearer = np.searchsorted(ordered, ordered) - np.searchsorted(ordered, row)
     return np.asarray(np.log(2 * settings.hits_per_shingle / (1 + nearer)))
-
-
-def _variants(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Origins]:
-    """A query's shingles at every tempo and in every key."""
-    frames = _frames(profiles, settings)
-    step = settings.query_step_profiles if len(frames) > settings.dense_query_profiles else 1
-    parts = [_shingles(frames, step, tempo, settings) for tempo in settings.query_tempos]
-    vectors, centres = map(np.concatenate, zip(*parts, strict=True))
-    tempos = np.repeat(settings.query_tempos, [len(part) for part, _ in parts]).astype(float)
-    in_every_key = vectors.take(lowering(settings.shingle_dimensions // CLASSES), axis=1)
-    keys = np.tile(np.arange(CLASSES), len(vectors))
-    origins = Origins(keys, centres.repeat(CLASSES), tempos.repeat(CLASSES))
-    return in_every_key.reshape(-1, settings.shingle_dimensions), origins
 
 
 def _frames(profiles: Profiles, settings: CoverSettings) -> Floats:

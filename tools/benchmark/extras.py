@@ -3,7 +3,7 @@
 Each is a real track reversed in time, with its bands shifted, or its semitones permuted too.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
@@ -12,6 +12,7 @@ import numpy as np
 
 from shingle.analysis import Analyser, Listening
 from shingle.arrays import Floats, Ints
+from shingle.covers.profiles import BANDS_PER_SEMITONE
 from shingle.database import Database
 from shingle.errors import AudioError
 from shingle.indexing import Entry, Indexer
@@ -20,7 +21,6 @@ from shingle.settings import Settings
 from shingle.units import BANDS, BANDS_PER_OCTAVE, FRAME_RATE_HZ
 from shingle.workers import run_each
 
-BANDS_PER_SEMITONE = BANDS_PER_OCTAVE // 12
 BLOCK_FRAMES = 600
 
 
@@ -59,9 +59,9 @@ def add_extras(
     database = Database(folder)
     indexer = Indexer(database)
 
-    def missing(number: int) -> Iterator[tuple[int, str]]:
+    def missing(number: int) -> list[tuple[int, str]]:
         with database.read() as records:
-            return iter([(number, p) for p in paths if not records.at_path(extra_name(number, p))])
+            return [(number, p) for p in paths if not records.at_path(extra_name(number, p))]
 
     # The first round fills the cache, so it has to end before another starts.
     for part in (rounds[:1], rounds[1:]):

@@ -50,6 +50,6 @@ def _cover_shingles(
         for bands in (query, track)
     )
     dense = replace(settings, query_tempos=(segment.tempo,), index_step_profiles=1)
-    vectors, keys = query_shingles(ours, dense)
+    vectors, (keys, _, _) = query_shingles(ours, dense)
     key = round(segment.pitch - ours.tuning_semitones + theirs.tuning_semitones) % CLASSES
     return vectors[keys == key], track_shingles(theirs, dense)[0]

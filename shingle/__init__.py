@@ -23,9 +23,9 @@ from shingle.results import (
 from shingle.settings import Settings
 
 if TYPE_CHECKING:
-    from shingle.analysis import shingle_blocks
     from shingle.catalogue import Catalogue, compare
     from shingle.decoding import Samples
+    from shingle.shingler.listening import shingle_blocks
 
 __all__ = [
     "AudioError",
@@ -53,7 +53,7 @@ _HOMES = {
     "Catalogue": "catalogue",
     "compare": "catalogue",
     "Samples": "decoding",
-    "shingle_blocks": "analysis",
+    "shingle_blocks": "shingler.listening",
 }
 
 

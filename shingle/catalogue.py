@@ -10,15 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Unpack
 
-from shingle import calibration, merging, similarity, upkeep, verifying
-from shingle.analysis import Listening, analyse, timbre_of
-from shingle.background import Thresholds
-from shingle.database import Database, sharded_error
+from shingle.background.model import Thresholds
 from shingle.decoding import Samples, Source, find_audio
 from shingle.errors import AudioError
-from shingle.indexing import Entry, Indexer, Progress, Runner
-from shingle.parts import MANIFEST, Parts
-from shingle.records import FORMAT, IN_MEMORY, LFCC, PCP, Records
 from shingle.results import (
     DuplicateGroup,
     Event,
@@ -29,14 +23,22 @@ from shingle.results import (
     Result,
     Track,
 )
-from shingle.searcher import Batch, FolderSearcher, Searcher, one_blas_thread
+from shingle.runtime.workers import run_each
+from shingle.search import similarity
+from shingle.search.searcher import Batch, FolderSearcher, Searcher, one_blas_thread
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
-from shingle.timbre import Timbre
-from shingle.workers import run_each
+from shingle.shingler.listening import Listening, timbre_of
+from shingle.shingler.timbre import Timbre
+from shingle.storage import calibration, merging, upkeep, verifying
+from shingle.storage.analysis import analyse
+from shingle.storage.database import Database, sharded_error
+from shingle.storage.indexing import Entry, Indexer, Progress, Runner
+from shingle.storage.parts import MANIFEST, Parts
+from shingle.storage.records import FORMAT, IN_MEMORY, LFCC, PCP, Records
 
 if TYPE_CHECKING:
-    from shingle.cluster.connection import Cluster
-    from shingle.snapshot import FolderSnapshot
+    from shingle.runtime.cluster.connection import Cluster
+    from shingle.search.snapshot import FolderSnapshot
 
 AnyPath = str | os.PathLike[str]
 
@@ -81,12 +83,12 @@ class Catalogue:
         if shards is not None and not (create and scheduler):
             raise ValueError("shards needs create and a scheduler")
         if scheduler is not None:
-            from shingle.cluster import connection
+            from shingle.runtime.cluster import connection
 
             self._cluster = connection.Cluster.connect(scheduler)
         if self._cluster and (shards is not None or (home / MANIFEST).exists()):
-            from shingle.cluster.searching import ShardSearcher
-            from shingle.cluster.shards import Shards
+            from shingle.runtime.cluster.searching import ShardSearcher
+            from shingle.runtime.cluster.shards import Shards
 
             self._parts = sharded = Shards.open(self._cluster, home, count=shards, settings=chosen)
             self._searcher = ShardSearcher(sharded, others)
@@ -138,12 +140,9 @@ class Catalogue:
 
         A file or stream that brings no audio for `patience_seconds` has ended.
         """
-        from shingle.decoding.live import live_blocks
-        from shingle.monitoring import watch
+        from shingle.search.live import live_events
 
-        settings = self._database.settings
-        blocks = live_blocks(os.fspath(source), settings.rate_hz, patience_seconds)
-        return watch(blocks, settings, self._searching)
+        return live_events(os.fspath(source), self._folder_searcher, patience_seconds)
 
     def similar(
         self, source: Source, *, count: int = 10, rerank: Rerank = TIMBRE_RERANK
@@ -180,7 +179,7 @@ class Catalogue:
 
     def dupes(self, *, progress: Progress | None = None) -> list[DuplicateGroup]:
         """Identical files, other encodings, edits, and tracks contained in others."""
-        from shingle.dupes import find_dupes
+        from shingle.search.dupes import find_dupes
 
         with self._searching() as snapshot:
             return find_dupes(snapshot, progress)
@@ -275,7 +274,7 @@ class Catalogue:
         """Stands in for `run_each` on a cluster, for work that opens these catalogues."""
         if self._cluster is None:
             return None
-        from shingle.cluster import spreading
+        from shingle.runtime.cluster import spreading
 
         return partial(spreading.run_each, self._cluster, folders=folders)
 

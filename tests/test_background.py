@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from shingle import Catalogue, CatalogueError, Samples, Settings
-from shingle.background import Background
+from shingle.background.model import Background
 from tests.conftest import FIXTURES
 from tools.fixtures import add_noise, compose, perform
 

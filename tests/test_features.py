@@ -7,12 +7,13 @@ from hypothesis import given, settings, strategies
 from scipy.fft import dct
 
 from shingle import Samples, Settings, shingle_blocks
-from shingle.banded import Banded
-from shingle.copies import features
 from shingle.settings import PRESETS
-from shingle.shingles import shingles
-from shingle.spectrum import BAND_HZ, spectra
-from shingle.streams import Windower, moving_mean
+from shingle.shingler.banded import Banded
+from shingle.shingler.lfcc import cepstra_of, relief_of
+from shingle.shingler.pcp import log_pcp
+from shingle.shingler.shingles import shingles
+from shingle.shingler.spectrum import BAND_HZ, spectra
+from shingle.shingler.windows import Windower, moving_mean
 from tools.fixtures import compose, perform, resample
 
 RATE = 11025
@@ -39,18 +40,18 @@ def test_bands_follow_librosas_spectrogram():
 
 
 def test_pitch_classes_follow_librosas_chroma():
-    ours = features.log_pcp(bands(MUSIC))[::2, 0]
+    ours = log_pcp(bands(MUSIC))[::2, 0]
     theirs = librosa.feature.chroma_stft(
         y=MUSIC, sr=RATE, hop_length=2205, tuning=0, base_c=False
     ).T
     assert np.corrcoef(np.exp(ours).ravel(), theirs.ravel())[0, 1] > 0.6
     tone = np.sin(2 * np.pi * 523.25 * np.arange(RATE) / RATE).astype(np.float32)
-    assert features.log_pcp(bands(tone))[5, 0].argmax() == 3  # C, counting from A
+    assert log_pcp(bands(tone))[5, 0].argmax() == 3  # C, counting from A
 
 
 def test_published_lfcc_are_dct_coefficients_1_to_20():
     logs = np.log(bands(MUSIC) + np.float32(1e-9))
-    ours = features.lfcc(logs, PRESETS["paper"])[:, 0]
+    ours = cepstra_of(logs, PRESETS["paper"])[:, 0]
     assert ours == pytest.approx(dct(logs, norm="ortho")[:, 1:21], abs=2e-3)
 
 
@@ -67,7 +68,7 @@ def test_the_shingler_gives_unit_shingles_at_true_times():
 
 
 def test_hashed_terms_are_the_temporal_dct_of_the_shingle():
-    frames, centres = features.lfcc(features.relief(bands(MUSIC)), Settings()), np.array([40, 99])
+    frames, centres = cepstra_of(relief_of(bands(MUSIC)), Settings()), np.array([40, 99])
     whole = shingles(frames, centres).reshape(2, 30, 20)
     assert whole[0] == pytest.approx(frames[25:55, 0])
     expected = dct(whole, axis=1, norm="ortho")[:, 1:9].reshape(2, 1, 160)
@@ -76,8 +77,8 @@ def test_hashed_terms_are_the_temporal_dct_of_the_shingle():
 
 def test_a_warp_undoes_resampling():
     speed = 2 ** (3 / 12)
-    original = features.lfcc(features.relief(bands(MUSIC)), Settings())
-    altered = features.lfcc(features.relief(bands(resample(MUSIC, speed))), Settings(), (0, 3))
+    original = cepstra_of(relief_of(bands(MUSIC)), Settings())
+    altered = cepstra_of(relief_of(bands(resample(MUSIC, speed))), Settings(), (0, 3))
     true = shingles(original, np.array([round(80 * speed)]), terms=8)
     unshifted, undone = shingles(altered, np.array([80]), tempo=speed, terms=8)[0]
     assert cosine(true, undone) > 0.85

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from shingle.hubs import compare_methods, hub_report, knn_accuracy, triangle_violations
+from shingle.reranking.hubs import compare_methods, hub_report, knn_accuracy, triangle_violations
 
 PLACES = np.array([0.0, 1, 3, 7])
 LINE = np.abs(PLACES[:, None] - PLACES)

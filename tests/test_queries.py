@@ -63,7 +63,7 @@ def test_the_command_line_finds_the_truth_about_every_suspect(six_tracks, truth,
             assert match["kind"] == expected["kind"]
             slack = 4 if match["kind"] == "cover" else 0.5
             for ours, theirs in zip(match["segments"], expected["segments"], strict=True):
-                assert ours == pytest.approx(theirs, abs=slack)
+                assert {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=slack)
                 assert ours["tempo"] == pytest.approx(theirs["tempo"], abs=0.02)
                 assert ours["pitch"] == pytest.approx(theirs["pitch"], abs=0.3)
 

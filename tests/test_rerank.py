@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shingle.rerank import (
+from shingle.reranking.methods import (
     interpolated_ranks,
     ndist_factors,
     occurrence_factors,

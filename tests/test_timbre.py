@@ -2,7 +2,7 @@ import librosa
 import numpy as np
 import pytest
 
-from shingle.timbre import VARIANCE_FLOOR_DB2, Timbre, mfccs, timbre_distances
+from shingle.shingler.timbre import VARIANCE_FLOOR_DB2, Timbre, mfccs, timbre_distances
 
 
 def noise(seed, frames=400, colour=0.0):

@@ -12,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from shingle import Catalogue
-from shingle.background import SHIPPED_FILE
+from shingle.background.model import SHIPPED_FILE
 from shingle.settings import PRESETS
 from tools.benchmark.build import MUSIC
 from tools.benchmark.corpus import load_tracks

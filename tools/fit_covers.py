@@ -14,20 +14,19 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import minimize
 
-from shingle.analysis import Listening
+from shingle.alignment.covers.sections import Section, align, is_telling
 from shingle.arrays import Doubles, Ints
-from shingle.covers.alignment import Section, align, is_telling
-from shingle.covers.calibration import (
+from shingle.settings import CoverSettings, Settings
+from shingle.shingler.collecting import ProfileCollector
+from shingle.shingler.listening import Listening
+from shingle.shingler.pcp import Profiles
+from shingle.verdict.cover_model import (
     SHIPPED_FILE,
     Calibration,
     deviations_to_distance,
     predictors,
     strength,
 )
-from shingle.covers.collecting import ProfileCollector
-from shingle.covers.profiles import Profiles
-from shingle.covers.settings import CoverSettings
-from shingle.settings import Settings
 from tools.benchmark.build import MUSIC
 from tools.benchmark.corpus import load_tracks
 

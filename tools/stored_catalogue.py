@@ -9,7 +9,7 @@ import numpy as np
 
 from shingle import Catalogue, Label, Samples, Settings
 from shingle.decoding import Recording
-from shingle.records import FORMAT
+from shingle.storage.records import FORMAT
 
 ROOT = Path(__file__).parents[1]
 STORED = ROOT / "tests" / "upkeep" / f"format-{FORMAT}.mdb.gz"

@@ -11,7 +11,7 @@ import typer
 from shingle.cli import analysing, contents, dupes, live, searching, serving, upkeep
 from shingle.cli.common import complain
 from shingle.errors import ShingleError
-from shingle.workers import ONE_THREAD
+from shingle.runtime.workers import ONE_THREAD
 
 MODULES = searching, live, contents, upkeep, dupes, analysing, serving
 

@@ -25,7 +25,7 @@ from shingle.reports.words import counted, plain
 from shingle.settings import TIMBRE_RERANK
 
 if TYPE_CHECKING:
-    from shingle.similarity import Hubs
+    from shingle.search.similarity import Hubs
 
 commands = typer.Typer()
 

@@ -1,7 +1,7 @@
 """Options and output that the commands share."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TextIO
@@ -14,7 +14,7 @@ from shingle.decoding import read_list
 from shingle.reports.words import plain
 
 if TYPE_CHECKING:
-    from shingle.indexing import Progress
+    from shingle.storage.indexing import Progress
 
 DEFAULT_CATALOGUE = user_data_path("shingle", appauthor=False) / "catalogue"
 
@@ -59,7 +59,9 @@ def check_shards(shards: int | None, scheduler: str | None) -> None:
         raise typer.BadParameter("--shards needs --scheduler")
 
 
-def destination(output: Path | None, encoding: str = "utf-8") -> AbstractContextManager[TextIO]:
+def destination(
+    output: Path | None, encoding: str = "utf-8", *, inputs: Iterable[str | Path] = ()
+) -> AbstractContextManager[TextIO]:
     if output is None:
         return nullcontext(sys.stdout)
     return output.open("w", encoding=encoding, errors="surrogateescape")

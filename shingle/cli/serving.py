@@ -7,8 +7,8 @@ from typer import Option
 
 from shingle.cli.common import DEFAULT_CATALOGUE, Folder, Jobs, References
 from shingle.errors import ShingleError
+from shingle.runtime.workers import available_cores
 from shingle.service.policy import Policy
-from shingle.workers import available_cores
 
 commands = typer.Typer()
 

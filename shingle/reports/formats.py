@@ -3,13 +3,12 @@
 import csv
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import astuple, fields
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Any, Literal, TextIO
 
 from shingle.reports.words import alterations, plain
-from shingle.results import Result, Segment
+from shingle.results import Result
 
 Format = Literal["table", "jsonl", "csv", "labels", "html"]
 Writer = Callable[[Iterable[Result], TextIO], None]
@@ -37,7 +36,7 @@ def result_schema() -> dict[str, Any]:
 
 def write_csv(results: Iterable[Result], stream: TextIO) -> None:
     """A row for each segment. A query or match that has none still gets a row."""
-    times = [field.name for field in fields(Segment)]
+    times = ["query_start", "query_end", "track_start", "track_end", "tempo", "pitch"]
     columns = ["query", "track", "kind", "score", *times, "title", "artist", "id", "error"]
     rows = csv.DictWriter(stream, columns, lineterminator="\n")
     rows.writeheader()
@@ -49,7 +48,7 @@ def write_csv(results: Iterable[Result], stream: TextIO) -> None:
             row = query | {"track": _cell(match.track), "kind": match.kind, "score": match.score}
             row |= {key: _cell(match.tags.get(key, "")) for key in ("title", "artist")}
             row["id"] = _cell(match.id or "")
-            spans = [dict(zip(times, astuple(part), strict=True)) for part in match.segments]
+            spans = [{name: getattr(part, name) for name in times} for part in match.segments]
             rows.writerows(row | span for span in spans or [{}])
         stream.flush()
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from shingle.hubs import HubReport
+    from shingle.reranking.hubs import HubReport
 
 
 def hub_figures(reports: Iterable["HubReport"]) -> dict[str, list[str]]:

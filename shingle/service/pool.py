@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from shingle.runtime.workers import Worker
 from shingle.service.tasks import Task
-from shingle.workers import Worker
 
 
 class BusyError(Exception):

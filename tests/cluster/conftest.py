@@ -10,7 +10,7 @@ import pytest
 from distributed import Client
 
 from shingle.cli import main
-from shingle.cluster.connection import Cluster
+from shingle.runtime.cluster.connection import Cluster
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

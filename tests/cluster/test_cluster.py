@@ -12,11 +12,12 @@ import numpy as np
 import psutil
 import pytest
 
-from shingle import AudioError, Catalogue, CatalogueError, ShingleError, indexing
-from shingle.cluster import connection, hosting, spreading
-from shingle.cluster.connection import Cluster
-from shingle.cluster.searching import ShardSnapshot
-from shingle.records import LFCC
+from shingle import AudioError, Catalogue, CatalogueError, ShingleError
+from shingle.runtime.cluster import connection, hosting, spreading
+from shingle.runtime.cluster.connection import Cluster
+from shingle.runtime.cluster.searching import ShardSnapshot
+from shingle.storage import indexing
+from shingle.storage.records import LFCC
 from shingle_index.search import Request
 from tests.cluster.conftest import until
 from tests.conftest import FIXTURES

@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from shingle.covers.profiles import Profiles, pitch_classes
 from shingle.settings import Settings
-from shingle.spectrum import spectra
+from shingle.shingler.pcp import Profiles, pitch_classes
+from shingle.shingler.spectrum import spectra
 from tools.fixtures import compose, other_band, perform
 
 RATE = Settings().rate_hz

@@ -2,7 +2,7 @@ import librosa
 import numpy as np
 import pytest
 
-from shingle.covers.profiles import Profiles
+from shingle.shingler.pcp import Profiles
 from tests.covers.music import RATE, SETTINGS, chords, classes_of, original, profiles_of
 from tools.fixtures import compose, perform
 

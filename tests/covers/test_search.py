@@ -4,10 +4,10 @@ from typing import get_args
 import numpy as np
 import pytest
 
-from shingle.covers.profiles import Profiles
-from shingle.covers.search import CoverSearch
-from shingle.covers.shortlist import Candidate
+from shingle.retrieval.shortlist import Candidate
+from shingle.search.covers import CoverSearch
 from shingle.settings import Rerank
+from shingle.shingler.pcp import Profiles
 from tests.covers.music import RATE, SETTINGS, chords, cover, original, profiles_of, replayed
 
 SEEDS = (1, 3, 5, 16)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from shingle.background import shipped_thresholds
-from shingle.covers.profiles import Profiles
-from shingle.covers.shortlist import Origins, rank_hits, shortlist, track_shingles
+from shingle.background.model import shipped_thresholds
+from shingle.retrieval.shortlist import Origins, rank_hits, shortlist, track_shingles
 from shingle.settings import Settings
+from shingle.shingler.pcp import Profiles
 from shingle_index import postings
 from shingle_index.hashing import Hasher
 from shingle_index.search import Hits, Index

@@ -3,7 +3,7 @@ from math import inf
 import numpy as np
 import pytest
 
-from shingle.covers.warping import best_path
+from shingle.alignment.covers.warping import best_path
 
 
 def marked(*cells):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from shingle.covers.alignment import Section, align
-from shingle.covers.calibration import predictors, strength
+from shingle.alignment.covers.sections import Section, align
+from shingle.verdict.cover_model import predictors, strength
 from tests.covers.music import SETTINGS, chords
 from tools.fit_covers import fit
 

@@ -11,8 +11,8 @@ from threading import Thread
 import pytest
 
 from shingle import Catalogue, CatalogueError, Label, Settings
-from shingle.database import Database
-from shingle.records import compacted
+from shingle.storage.database import Database
+from shingle.storage.records import compacted
 from shingle_index import regrouping
 from tests.conftest import FIXTURES
 from tests.upkeep.helpers import audio_of, paths_in, sources_of

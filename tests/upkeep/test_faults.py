@@ -13,7 +13,7 @@ import lmdb
 import pytest
 
 from shingle import Catalogue
-from shingle.database import Database
+from shingle.storage.database import Database
 from tests.upkeep.helpers import paths_in, sources_of
 from tools.trials import crowd, damage, kills
 from tools.trials.damage import COMMAND
@@ -29,7 +29,7 @@ def sabotage(event, arguments):
     if name == "raise.wav":
         raise ZeroDivisionError
     if name == "hang.wav":
-        workers = sys.modules["shingle.workers"]
+        workers = sys.modules["shingle.runtime.workers"]
         workers.STALL_SECONDS = 0.1
         workers.heartbeat()
         time.sleep(600)
@@ -83,7 +83,7 @@ def test_ctrl_c_is_quiet_and_keeps_what_was_committed(songs, folder, tmp_path):
         (tmp_path / f"{number}.wav").write_bytes(songs[3].read_bytes() + bytes(number))
     # A test run started in the background passes on a SIGINT that is ignored.
     script = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); "
-    script += f"import shingle.indexing as i; i.COMMIT_SECONDS = 0; {COMMAND[-1]}"
+    script += f"import shingle.storage.indexing as i; i.COMMIT_SECONDS = 0; {COMMAND[-1]}"
     command = [*COMMAND[:-1], script, "index", "-c", folder, "--jobs", "1", tmp_path]
     catalogue = Catalogue(folder)
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as run:

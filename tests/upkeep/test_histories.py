@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
-from shingle import Catalogue, indexing
+from shingle import Catalogue
+from shingle.storage import indexing
 from shingle_index import postings
 from tests.upkeep.helpers import audio_of
 

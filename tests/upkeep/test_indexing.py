@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from shingle import Catalogue, Label, indexing
-from shingle.analysis import analyse
-from shingle.covers import collecting
-from shingle.database import Database
+from shingle import Catalogue, Label
+from shingle.shingler import collecting
+from shingle.storage import indexing
+from shingle.storage.analysis import analyse
+from shingle.storage.database import Database
 from tests.encoding import write_audio, write_silent_video
 from tests.upkeep.helpers import audio_of, paths_in, sources_of
 

@@ -10,16 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from shingle.analysis import Analyser, Listening
 from shingle.arrays import Floats, Ints
-from shingle.covers.profiles import BANDS_PER_SEMITONE
-from shingle.database import Database
 from shingle.errors import AudioError
-from shingle.indexing import Entry, Indexer
-from shingle.records import IN_MEMORY, Analysis
+from shingle.runtime.workers import run_each
 from shingle.settings import Settings
+from shingle.shingler.listening import Listening
+from shingle.shingler.pcp import BANDS_PER_SEMITONE
+from shingle.storage.analysis import Analyser
+from shingle.storage.database import Database
+from shingle.storage.indexing import Entry, Indexer
+from shingle.storage.records import IN_MEMORY, Analysis
 from shingle.units import BANDS, BANDS_PER_OCTAVE, FRAME_RATE_HZ
-from shingle.workers import run_each
 
 BLOCK_FRAMES = 600
 

@@ -11,7 +11,7 @@ import typer
 
 from shingle import Catalogue
 from shingle.decoding import read_list
-from shingle.workers import ONE_THREAD
+from shingle.runtime.workers import ONE_THREAD
 from tools.trials import crowd, damage, full_disk, kills, planting
 
 app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)

@@ -11,7 +11,8 @@ from math import inf
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from shingle import Catalogue, indexing, merging
+from shingle import Catalogue
+from shingle.storage import indexing, merging
 from shingle_index import postings
 from tools.trials.material import write_tracks
 

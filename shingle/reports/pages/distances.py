@@ -8,14 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from shingle.arrays import Floats
-from shingle.copies import features
-from shingle.copies.indexing import sounding_centres
-from shingle.covers.profiles import CLASSES, Profiles, pitch_classes
-from shingle.covers.settings import CoverSettings
-from shingle.covers.shortlist import query_shingles, track_shingles
 from shingle.results import Segment
-from shingle.settings import Settings
-from shingle.shingles import shingles, unit
+from shingle.retrieval.shortlist import query_shingles, track_shingles
+from shingle.settings import CoverSettings, Settings
+from shingle.shingler.lfcc import cepstra_of, cepstral_input, relief_of
+from shingle.shingler.pcp import CLASSES, Profiles, log_pcp, pitch_classes
+from shingle.shingler.shingles import shingles, unit
+from shingle.shingler.track import sounding_centres
 
 
 def between(
@@ -35,10 +34,10 @@ def _shingles(
 ) -> Floats:
     centres = sounding_centres(bands, range(len(bands)), 1)
     if is_cover:
-        frames, terms = features.log_pcp(bands), 0
+        frames, terms = log_pcp(bands), 0
     else:
-        spectra = features.cepstral_input(bands, features.relief(bands), settings)
-        frames, terms = features.lfcc(spectra, settings, (pitch,)), settings.temporal_terms
+        spectra = cepstral_input(bands, relief_of(bands), settings)
+        frames, terms = cepstra_of(spectra, settings, (pitch,)), settings.temporal_terms
     return unit(shingles(frames, centres, tempo=tempo, terms=terms)[:, 0])
 
 

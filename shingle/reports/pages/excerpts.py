@@ -15,7 +15,7 @@ from shingle.decoding.downmix import Downmix
 from shingle.decoding.headers import Span
 from shingle.decoding.resampling import Resampler
 from shingle.errors import AudioError
-from shingle.workers import heartbeat
+from shingle.runtime.workers import heartbeat
 
 RATE_HZ = 22_050
 BITS_PER_SECOND = 56_000

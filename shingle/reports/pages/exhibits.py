@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from shingle.arrays import Floats
-from shingle.background import Thresholds
+from shingle.background.model import Thresholds
 from shingle.decoding import Recording, Samples
 from shingle.decoding.files import opened
 from shingle.errors import AudioError
@@ -18,9 +18,9 @@ from shingle.reports.pages.excerpts import RATE_HZ, Interval
 from shingle.reports.pages.rendering import data_url
 from shingle.reports.words import longest
 from shingle.results import Segment, Track
+from shingle.runtime.workers import available_cores
 from shingle.settings import Settings
-from shingle.spectrum import spectra
-from shingle.workers import available_cores
+from shingle.shingler.spectrum import spectra
 
 MAX_EXHIBITS = 20  # on one page, at about 0.4 MB each
 EXCERPT_SECONDS = 15

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from shingle.hubs import OCCURRENCE_NEIGHBOURS
 from shingle.reports.hub_figures import hub_figures
 from shingle.reports.pages.rendering import render
+from shingle.reranking.hubs import OCCURRENCE_NEIGHBOURS
 
 if TYPE_CHECKING:
     from shingle.catalogue import Catalogue

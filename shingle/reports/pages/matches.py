@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
-from shingle.background import shipped_thresholds
+from shingle.background.model import shipped_thresholds
 from shingle.reports.pages.exhibits import Claim, File, illustrate
 from shingle.reports.pages.pictures import tick_seconds
 from shingle.reports.pages.rendering import render

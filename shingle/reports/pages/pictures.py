@@ -11,7 +11,7 @@ from matplotlib.image import imsave
 from matplotlib.ticker import FuncFormatter, MultipleLocator
 
 from shingle.arrays import Floats
-from shingle.background import Gate
+from shingle.background.model import Gate
 from shingle.reports.pages.rendering import data_url
 from shingle.results import Segment
 from shingle.units import clock

@@ -1,0 +1,1 @@
+"""Shared audio, aligned on detail frames of 100 ms."""

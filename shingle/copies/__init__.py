@@ -1,1 +1,0 @@
-"""Shared audio: copies and remixes."""

@@ -1,1 +1,0 @@
-"""Covers: the same piece, with no audio in common."""

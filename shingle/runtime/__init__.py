@@ -1,0 +1,1 @@
+"""Where work runs: in worker processes, or on a cluster."""

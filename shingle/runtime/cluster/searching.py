@@ -1,0 +1,196 @@
+"""Search every shard as one catalogue. Shards supply data; the unchanged query judges it, once.
+
+Track `n` of shard `s` goes by `n · shards + s`. No transaction stays open between calls. That is
+sound because a track's features never change and its id is never used again: tracks that arrive
+during a query are left out of it, and if one that it needs has gone, the query starts again.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from operator import methodcaller
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from shingle.alignment.copies.kernels import Words
+from shingle.arrays import Doubles, Flags, Floats, Ints
+from shingle.background.model import Thresholds
+from shingle.decoding import Source
+from shingle.errors import CatalogueError
+from shingle.results import Result, Track
+from shingle.retrieval.candidates import Candidates
+from shingle.runtime.cluster.shards import Shards
+from shingle.search.searcher import FolderSearcher, Searcher, one_blas_thread
+from shingle.search.snapshot import FolderSnapshot, Snapshot
+from shingle.settings import Options
+from shingle.storage.database import Database
+from shingle.storage.records import SPACES, Feature
+from shingle_index.search import Hits, Request
+
+Answer = TypeVar("Answer")
+
+ATTEMPTS = 3
+CACHED_FEATURES = 512
+BEYOND_DISTANCE = 8  # unit vectors are at most 4 apart
+TRACK_IDS = 1 << 30
+
+
+class OutdatedError(CatalogueError):
+    """A track was removed while a query was using it."""
+
+
+@dataclass(frozen=True)
+class _State:
+    """A shard at the start of a query."""
+
+    version: int
+    tracks: int
+    milliseconds: int
+    next_id: int
+    vectors: tuple[int, ...]  # by space
+    thresholds: Thresholds
+
+
+class ShardSearcher(Searcher):
+    def __init__(self, shards: Shards, references: Path | None = None) -> None:
+        super().__init__(shards.settings, references)
+        self._shards = shards
+        self._snapshot: ShardSnapshot | None = None
+
+    @contextmanager
+    def searching(self) -> Iterator[Snapshot]:
+        with self._lock, one_blas_thread():
+            states = self._shards.ask(dict.fromkeys(range(self._shards.count), _state))
+            if self._snapshot and self._snapshot.states != states:
+                self._snapshot.discard()
+                self._snapshot = None
+            if not self._snapshot:
+                self._snapshot = ShardSnapshot(self._shards, states, self.references)
+            yield self._snapshot
+
+    def opener(self) -> Callable[[], Searcher]:
+        return partial(ShardSearcher, self._shards.portable(), *self.folders)
+
+    def query(self, source: Source, options: Options) -> Result:
+        for _ in range(ATTEMPTS - 1):
+            with suppress(OutdatedError):
+                return super().query(source, options)
+        return super().query(source, options)
+
+
+class ShardSnapshot(Snapshot):
+    def __init__(self, shards: Shards, states: list[_State], references: Database | None) -> None:
+        super().__init__(
+            shards.settings,
+            states[0].thresholds,
+            tracks=sum(state.tracks for state in states),
+            seconds=sum(state.milliseconds for state in states) / 1000,
+            references=references,
+        )
+        if max(state.next_id for state in states) * shards.count > TRACK_IDS:
+            raise CatalogueError("it has run out of track ids", shards.folder)
+        self.states = states
+        self._shards, self._count = shards, shards.count
+        self._feature = lru_cache(CACHED_FEATURES)(self._fetch_feature)
+        self._ids = lru_cache(self._fetch_ids)
+
+    def search(self, space: int, vectors: Floats, request: Request) -> Hits:
+        total = sum(state.vectors[space] for state in self.states)
+        whole = replace(request, total_vectors=total)
+        parts = self._ask_all(methodcaller("search", space, vectors, whole))
+        renamed = [
+            _rows(replace(hits, track=hits.track * self._count + shard), hits.track < state.next_id)
+            for shard, (hits, state) in enumerate(zip(parts, self.states, strict=True))
+        ]
+        return _nearest(renamed, request.nearest)
+
+    def screen(self, query: Words, candidates: Candidates) -> Doubles:
+        tracks, homes = np.divmod(candidates.track, self._count)
+        local = replace(candidates, track=tracks)
+        rows = {shard: homes == shard for shard in np.unique(homes).tolist()}
+        calls = {shard: methodcaller("screen", query, local[own]) for shard, own in rows.items()}
+        scores = np.empty(len(candidates))
+        for own, part in zip(rows.values(), self._ask(calls), strict=True):
+            scores[own] = part
+        return scores
+
+    def feature(self, name: Feature, track: int) -> bytes:
+        return self._feature(name, track)
+
+    def track(self, track: int) -> Track:
+        local, shard = divmod(track, self._count)
+        record: Track = self._ask({shard: methodcaller("track", local)})[0]
+        return record
+
+    def ids(self, limit: int | None = None) -> list[int]:
+        return self._ids(limit)
+
+    def _fetch_feature(self, name: Feature, track: int) -> bytes:
+        local, shard = divmod(track, self._count)
+        stored: bytes = self._ask({shard: methodcaller("feature", name, local)})[0]
+        return stored
+
+    def _fetch_ids(self, limit: int | None) -> list[int]:
+        """The shards hold ranges of hashes, in order."""
+        return [
+            track * self._count + shard
+            for shard, tracks in enumerate(self._ask_all(methodcaller("ids", limit)))
+            for track in tracks
+            if track < self.states[shard].next_id
+        ][:limit]
+
+    def _ask_all(self, call: Callable[[FolderSnapshot], Any]) -> list[Any]:
+        return self._ask(dict.fromkeys(range(self._count), call))
+
+    def _ask(self, calls: Mapping[int, Callable[[FolderSnapshot], Any]]) -> list[Any]:
+        return self._shards.ask(
+            {n: partial(_on_snapshot, call, self.states[n].version) for n, call in calls.items()}
+        )
+
+
+def _nearest(parts: list[Hits], count: int) -> Hits:
+    """The hits that one index would have kept, in its order."""
+    # Sorting by one number is far quicker than by four, and rules most hits out.
+    keys = [part.vector * BEYOND_DISTANCE + part.distance for part in parts]
+    ordered = np.sort(np.concatenate([*keys, [np.inf]]))
+    vectors = max(part.vector.max(initial=-1) for part in parts) + 1
+    starts = ordered.searchsorted(BEYOND_DISTANCE * np.arange(vectors))
+    cuts = ordered[np.minimum(starts + count - 1, len(ordered) - 1)]
+    parts = [_rows(part, key <= cuts[part.vector]) for part, key in zip(parts, keys, strict=True)]
+    hits = Hits(**{name: np.concatenate([vars(p)[name] for p in parts]) for name in vars(parts[0])})
+    order = np.lexsort([hits.position, hits.track, hits.distance, hits.vector])
+    owners = hits.vector[order]
+    return _rows(hits, order[np.arange(len(order)) - np.searchsorted(owners, owners) < count])
+
+
+def _rows(hits: Hits, chosen: Ints | Flags) -> Hits:
+    return Hits(**{name: column[chosen] for name, column in vars(hits).items()})
+
+
+def _state(searcher: FolderSearcher) -> _State:
+    with searcher.searching() as snapshot:
+        return _State(
+            snapshot.version,
+            snapshot.tracks,
+            round(1000 * snapshot.seconds),
+            snapshot.records.next_id,
+            tuple(len(snapshot.index(space)) for space in SPACES),
+            snapshot.thresholds,
+        )
+
+
+def _on_snapshot(
+    call: Callable[[FolderSnapshot], Answer], version: int, searcher: FolderSearcher
+) -> Answer:
+    now = version
+    try:
+        with searcher.searching() as snapshot:
+            now = snapshot.version
+            return call(snapshot)
+    except CatalogueError as error:
+        if now == version:
+            raise
+        raise OutdatedError("tracks were removed during the query", error.folder) from error

@@ -1,0 +1,111 @@
+"""Turn a live source into events, with the matcher and the verdicts of a query."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
+
+from shingle.alignment.copies.matching import Matcher
+from shingle.alignment.copies.stretches import Stretch
+from shingle.arrays import Floats
+from shingle.results import Event, Finding, Segment, Track
+from shingle.search.snapshot import FolderSnapshot
+from shingle.settings import Options, Settings
+from shingle.shingler.spectrum import spectra
+from shingle.shingler.windows import Window, Windower
+from shingle.storage.records import LFCC
+from shingle.units import FRAME_RATE_HZ
+
+# Frames of context, of the core, and after it. A shingle needs the 1.5 s that follow its centre.
+LIVE_WINDOW = 110, 20, 12
+REMEMBERED_FRAMES = 600  # a proven sample vouches for its faint repeats this long
+QUIET_SECONDS = 5.0  # a match that has not been heard this long has ended
+JUDGED_SECONDS = 3600  # the false-alarm rate of one query applies to each hour of a source
+Searching = Callable[[], AbstractContextManager[FolderSnapshot]]
+
+
+def watch(blocks: Iterable[Floats], settings: Settings, searching: Searching) -> Iterator[Event]:
+    """However the source ends, every match that started gets its end."""
+    monitor, windower = _Monitor(searching), Windower(*LIVE_WINDOW)
+    try:
+        for block in spectra(blocks, settings):
+            for window in windower.push(block.bands):
+                yield from monitor.hear(window)
+    except (Exception, KeyboardInterrupt):
+        yield from monitor.close(windower.finish())
+        raise
+    yield from monitor.close(windower.finish())
+
+
+class _Monitor:
+    def __init__(self, searching: Searching) -> None:
+        self._searching = searching
+        self._stretches: dict[int, list[Stretch]] = defaultdict(list)
+        self._playing: dict[int, Event] = {}  # as each would end, if it ended now
+        self._ended_at: dict[int, float] = {}
+        self._seconds = 0.0
+
+    def hear(self, window: Window) -> Iterator[Event]:
+        self._seconds = (window.offset + len(window.frames) - 1) / FRAME_RATE_HZ
+        for track, record, finding in self._search(window):
+            named = record.tags, self._seconds, record.id, record.metadata
+            for segment in finding.segments:
+                heard = Event("end", record.path, finding.kind, finding.score, segment, *named)
+                yield from self._update(track, heard)
+        for track, event in list(self._playing.items()):
+            if self._seconds - event.segment.query_end > QUIET_SECONDS:
+                yield self._end(track)
+
+    def close(self, last: Iterable[Window]) -> Iterator[Event]:
+        for window in last:
+            yield from self.hear(window)
+        yield from map(self._end, list(self._playing))
+
+    def _search(self, window: Window) -> list[tuple[int, Track, Finding]]:
+        """Each window sees the catalogue as it then is, and old stretches are forgotten."""
+        oldest = window.offset - REMEMBERED_FRAMES
+        with self._searching() as snapshot:
+            recent = {
+                track: [stretch for stretch in stretches if stretch.stop > oldest]
+                for track, stretches in self._stretches.items()
+                if snapshot.holds(track)
+            }
+            matcher = Matcher(
+                snapshot.finder(LFCC, exact=False), snapshot.screen, snapshot.signs, Options()
+            )
+            matcher.stretches.update({track: kept for track, kept in recent.items() if kept})
+            matcher.add(window)
+            self._stretches = matcher.stretches
+            exposure = replace(snapshot.exposure(self._seconds), judged_seconds=JUDGED_SECONDS)
+            return [
+                (track, snapshot.records.track(track), finding)
+                for track, finding in matcher.findings(exposure).items()
+                if finding.kind in ("copy", "remix")
+            ]
+
+    def _update(self, track: int, heard: Event) -> Iterator[Event]:
+        segment, playing = heard.segment, self._playing.get(track)
+        known_until = playing.segment.query_end if playing else self._ended_at.get(track, -1)
+        if segment.query_end <= known_until + (0 if playing else 1):
+            return
+        if playing and _goes_on(playing.segment, segment):
+            is_whole = segment.query_start < playing.segment.query_start + 5
+            start = segment if is_whole else playing.segment
+            whole = replace(segment, query_start=start.query_start, track_start=start.track_start)
+            self._playing[track] = replace(heard, segment=whole)
+            return
+        if playing:
+            yield self._end(track)
+        self._playing[track] = replace(heard, segment=segment.from_second(known_until))
+        yield replace(self._playing[track], event="start")
+
+    def _end(self, track: int) -> Event:
+        event = self._playing.pop(track)
+        self._ended_at[track] = event.segment.query_end
+        return replace(event, heard_seconds=self._seconds)
+
+
+def _goes_on(earlier: Segment, later: Segment) -> bool:
+    """Whether a segment covers the same audio as an earlier one, or takes up its line."""
+    expected = earlier.track_end + later.tempo * (later.query_start - earlier.query_end)
+    return later.query_start < earlier.query_end - 1.5 or abs(later.track_start - expected) < 0.5

@@ -1,0 +1,87 @@
+"""A catalogue as the databases that it consists of: one on this machine, or shards on others.
+
+Each part holds whole tracks with their paths, and a range of the contents' hashes. Work on a
+catalogue is written once, as functions of one database whose arguments and answers can be pickled.
+"""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+
+from shingle.settings import Settings
+from shingle.storage.records import Records
+from shingle_index.hashing import Hasher
+
+if TYPE_CHECKING:
+    from shingle.storage.database import Database
+
+Answer = TypeVar("Answer")
+Item = TypeVar("Item")
+Arguments = ParamSpec("Arguments")
+MANIFEST = "shards.json"  # all that the folder of a sharded catalogue holds
+
+
+class Parts(ABC):
+    folder: Path
+    settings: Settings
+    count = 1
+
+    @property
+    @abstractmethod
+    def hashers(self) -> list[Hasher]: ...
+
+    @abstractmethod
+    def run(self, calls: Mapping[int, Callable[["Database"], Answer]]) -> list[Answer]:
+        """Each call's answer from the part of that number. A call may be made twice."""
+
+    def home(self, sha256: str) -> int:
+        return int(sha256[:8], 16) * self.count >> 32
+
+    def each(self, call: Callable[["Database"], Answer]) -> list[Answer]:
+        return self.run(dict.fromkeys(range(self.count), call))
+
+    def read_each(
+        self,
+        function: Callable[Concatenate[Records, Arguments], Answer],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> list[Answer]:
+        return self.each(partial(_read, function, arguments, keywords))
+
+    def read_part(
+        self,
+        part: int,
+        function: Callable[Concatenate[Records, Arguments], Answer],
+        *arguments: Arguments.args,
+        **keywords: Arguments.kwargs,
+    ) -> Answer:
+        return self.run({part: partial(_read, function, arguments, keywords)})[0]
+
+    def write_each(
+        self, function: Callable[[Records, list[Item]], Answer], items: Iterable[tuple[int, Item]]
+    ) -> list[Answer]:
+        """Hand each item to the part of its number, in one commit for each part that gets any."""
+        batches: dict[int, list[Item]] = defaultdict(list)
+        for part, item in items:
+            batches[part].append(item)
+        return self.run({part: partial(_write, function, batch) for part, batch in batches.items()})
+
+
+def _read(
+    function: Callable[..., Answer],
+    arguments: tuple[Any, ...],
+    keywords: dict[str, Any],
+    database: "Database",
+) -> Answer:
+    with database.read() as records:
+        return function(records, *arguments, **keywords)
+
+
+def _write(
+    function: Callable[[Records, list[Item]], Answer], batch: list[Item], database: "Database"
+) -> Answer:
+    with database.write() as records:
+        return function(records, batch)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tools.benchmark import BenchmarkError, report
 from tools.benchmark.build import EXCERPT_TASKS, VERSION_TASKS, Recipe, Task, absolute, build
+from tools.benchmark.field import VOICES
 from tools.benchmark.measure import Run
 from tools.benchmark.score import Figures, score
 from tools.benchmark.systems import INDEX_OPTIONS, PEERS, QUERY_OPTIONS, Driver, shingle
@@ -35,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--size", type=int, help="known queries per condition (40); strangers: minutes (180)")
     add("--source", type=absolute, help="a manifest; for folders, the root of a WORK/FILE tree")
     add("--packages", nargs="+", default=[], metavar="NAME", help="only these Debian packages")
+    add("--voices", nargs="+", default=VOICES, metavar="NAME", help="broadcast: packages of speech")
     add("--distractors", action="store_true", help="piano, folders: index copy's catalogue too")
     add("--asap", type=absolute, help="piano, forgery: the root of the ASAP data set")
     add("--cache", type=absolute, default="~/.cache/shingle-benchmark", help="for downloads")
@@ -91,7 +93,9 @@ def benchmark(args: argparse.Namespace) -> list[str]:
     """Print the table, and return the limits missed."""
     out = args.out or absolute(f"out/{args.task}-{args.seed}")
     packages = sorted(args.packages)
-    recipe = Recipe(args.task, args.seed, args.size, args.source, packages, args.distractors)
+    recipe = Recipe(
+        args.task, args.seed, args.size, args.source, packages, args.distractors, args.voices
+    )
     print(f"preparing {out}", file=sys.stderr)
     task = build(recipe, out, asap=args.asap, cache=args.cache)
     if args.build_only:

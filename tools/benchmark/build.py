@@ -1,13 +1,13 @@
 """Build a task: `catalogue.txt`, `queries.txt`, `queries/` and `truth.json` in a folder."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
-from tools.benchmark import BenchmarkError, piano, tasks
+from tools.benchmark import BenchmarkError, field, piano, tasks
 from tools.benchmark import effects as fx
 from tools.benchmark.corpus import load_tracks, speech_files
 from tools.benchmark.tasks import Record, Studio
@@ -21,6 +21,10 @@ EXCERPT_TASKS: dict[str, Callable[[Studio, int], Iterator[Record]]] = {
     "forgery": tasks.forgery_task,
     "strangers": tasks.strangers_task,
     "cold": tasks.cold_task,
+    "broadcast": field.broadcast_task,
+    "mix": field.mix_task,
+    "loop": field.loop_task,
+    "upload": field.upload_task,
 }
 COLD_TRACKS = 10
 VERSION_TASKS = ("piano", "folders")
@@ -36,6 +40,7 @@ class Recipe:
     source: Path | None
     packages: list[str]
     distractors: bool
+    voices: Sequence[str] = field.VOICES
 
 
 @dataclass(frozen=True)
@@ -76,8 +81,12 @@ def excerpt_truth(recipe: Recipe, out: Path, asap: Path | None, cache: Path) -> 
         raise BenchmarkError("the task needs both catalogue tracks and strangers: add a package")
     if recipe.task == "cold":
         tracks = known = known[:COLD_TRACKS]
-    speech = np.concatenate([fx.read(path) for path in speech_files(cache)])
-    studio = Studio(tracks, speech, np.random.default_rng(recipe.seed), out)
+    rng = np.random.default_rng(recipe.seed)
+    if recipe.task == "broadcast":
+        speech = field.narration(recipe.voices, cache, rng)
+    else:
+        speech = np.concatenate([fx.read(path) for path in speech_files(cache)])
+    studio = Studio(tracks, speech, rng, out)
     return {
         "families": {str(t.path): t.family for t in known},
         "albums": {str(t.path): t.album for t in known},

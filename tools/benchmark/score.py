@@ -21,6 +21,7 @@ Claim = tuple[str, str, int]  # query, family, tick
 STEP = 0.1
 PLACED_WITHIN = 0.2
 REPEAT_CORRELATION = 0.8
+NOT_ON_ONE_LINE = ("reversed", "wow", "dropouts")
 COUNTS = ("false alarms", "same-album alarms", "false covers")
 SEGMENT_COUNTS = {  # by (claims a cover, names a track of the album that is playing)
     (False, False): "false segments",
@@ -96,9 +97,10 @@ def observe(truth: Record, query: Record, matches: list[Record]) -> Iterator[Obs
         yield f"hit {query['condition']}", hit
         yield "hit mean", hit
         if first and hit:
-            yield "right kind", first["kind"] == ("remix" if truth["task"] == "remix" else "copy")
+            is_sample = truth["task"] in ("remix", "loop")
+            yield "right kind", first["kind"] == ("remix" if is_sample else "copy")
         for occurrence in query["parts"]:
-            if occurrence["known"]:
+            if occurrence["known"] and query["condition"] not in NOT_ON_ONE_LINE:
                 yield from observe_segments(occurrence, found)
 
 
@@ -144,6 +146,41 @@ def score_splices(truth: Record, answers: Answers) -> Figures:
         "f1": 2 * right / (len(true) + len(claimed)),
         "median edge error s": float(np.median(edge_errors or [np.inf])),
     }
+
+
+def observe_cues(truth: Record, query: Record, matches: list[Record]) -> Iterator[Observation]:
+    """A cue is found if half of it is claimed for its family, and whole if nine tenths are."""
+    families, parts = truth["families"], query["parts"]
+    for match in matches:
+        for segment in match["segments"]:
+            heard = [part for part in parts if set(ticks(part)) & set(ticks(segment))]
+            if families[match["track"]] not in {part["family"] for part in heard}:
+                near = truth["albums"][match["track"]] in {part["album"] for part in heard}
+                alarm = "false covers" if match["kind"] == "cover" else "false alarms"
+                yield "same-album alarms" if near else alarm, True
+    for part in (part for part in parts if part["known"]):
+        own = [match for match in matches if families[match["track"]] == part["family"]]
+        true = set(ticks(part))
+        claims = [true & set(ticks(s)) for match in reported(own) for s in match["segments"]]
+        share = len(set().union(*claims)) / len(true)
+        yield f"found {part['condition']}", share >= 0.5
+        yield "found mean", share >= 0.5
+        if share >= 0.5:
+            yield "whole", share >= 0.9
+            yield "in one segment", max(map(len, claims)) >= 0.9 * share * len(true)
+        source = next((match for match in own if match["track"] == part["track"]), None)
+        if source and any(true & set(ticks(segment)) for segment in source["segments"]):
+            yield "right kind", source["kind"] == "copy"
+
+
+def score_cues(truth: Record, answers: Answers) -> Figures:
+    """Alarms are counts of segments. The cues' seconds are also scored as a splice's are."""
+    seen: dict[str, list[bool]] = defaultdict(list, {name: [] for name in COUNTS})
+    for query in truth["queries"]:
+        for name, value in observe_cues(truth, query, answers[query["query"]]):
+            seen[name].append(value)
+    figures = {name: sum(v) / (1 if name in COUNTS else len(v)) for name, v in sorted(seen.items())}
+    return figures | score_splices(truth, answers)
 
 
 def score_strangers(truth: Record, answers: Answers) -> Figures:
@@ -201,6 +238,8 @@ SCORERS = {
     "folders": score_covers,
     "splice": score_splices,
     "strangers": score_strangers,
+    "broadcast": score_cues,
+    "mix": score_cues,
 }
 
 

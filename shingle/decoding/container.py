@@ -13,6 +13,7 @@ from av.codec.codec import UnknownCodecError
 from av.container import InputContainer
 from av.stream import Disposition
 
+from shingle.decoding.facts import FileFacts
 from shingle.decoding.headers import Span
 from shingle.decoding.limits import MAX_SECONDS, check_duration, check_format
 from shingle.errors import AudioError
@@ -41,6 +42,7 @@ class Input:
     span: Span
     demuxer_options: dict[str, str]
     format_name: str | None  # None leaves FFmpeg to find it
+    stream: int | None = None
 
     @property
     def url(self) -> str:
@@ -91,18 +93,31 @@ def open_stream(feed: RawIOBase) -> InputContainer:
     return container
 
 
-def sound_track(container: InputContainer) -> av.AudioStream:
+def sound_track(container: InputContainer, number: int | None = None) -> av.AudioStream:
     """Choose the stream to decode, and refuse it if it is past a limit."""
     if not container.streams.audio:
         raise AudioError("no sound track")
-    usable = [stream for stream in container.streams.audio if _is_usable(stream)]
+    usable = [stream for stream in container.streams.audio if is_usable(stream)]
     if not usable:
         raise AudioError(NOT_AUDIO if container.streams.audio[0].codec_context else "unknown codec")
+    if not (usable := [stream for stream in usable if number in (None, stream.index)]):
+        raise AudioError(f"stream {number} is not a sound track")
     stream = max(usable, key=lambda stream: bool(stream.disposition & Disposition.default))
     check_format(stream.codec_context.sample_rate, stream.codec_context.channels)
     if (container.duration or 0) / av.time_base > MAX_SECONDS:
         check_duration(_time_past_limit(container, stream))
     return stream
+
+
+def facts_of(container: InputContainer, stream: av.AudioStream) -> FileFacts:
+    decoder = stream.codec_context
+    codec = decoder.codec
+    # WavPack has a lossy mode, which few use. DTS has a lossless one, which few use.
+    is_lossless = codec.lossless and codec.canonical_name != "dts"
+    bit_rate = decoder.bit_rate or (container.bit_rate if len(container.streams) == 1 else 0)
+    return FileFacts(
+        codec.canonical_name, is_lossless, bit_rate, decoder.channels, decoder.sample_rate
+    )
 
 
 def start_s(container: InputContainer) -> float:
@@ -145,7 +160,7 @@ def _audio_decoders() -> str:
     return ",".join(names)
 
 
-def _is_usable(stream: av.AudioStream) -> bool:
+def is_usable(stream: av.AudioStream) -> bool:
     decoder = stream.codec_context
     return bool(decoder and decoder.sample_rate and decoder.channels and decoder.format)
 

@@ -12,7 +12,7 @@ import numpy as np
 from av.container import InputContainer
 
 from shingle.arrays import Floats
-from shingle.decoding.container import Input, sound_track, start_s, stated_length_s
+from shingle.decoding.container import Input, facts_of, sound_track, start_s, stated_length_s
 from shingle.decoding.headers import TAG_START
 from shingle.decoding.holes import leap_s, with_holes
 from shingle.decoding.report import Report
@@ -29,9 +29,10 @@ _MAX_READ_ERRORS = 100  # in a row; a demuxer may fail at the same place for eve
 def read(source: Input, rate_hz: int, report: Report) -> Iterator[Floats]:
     """Yield chunks of frames × channels."""
     with source.open() as container:
-        stream = sound_track(container)
+        stream = sound_track(container, source.stream)
         report.add_tags(container.metadata)
         report.add_tags(stream.metadata)
+        report.facts = report.facts or facts_of(container, stream)
         arguments = source.amovie_arguments(stream)
         suits_quick_way = stream.codec_context.name.startswith(_QUICK_CODECS)
         origin_s, stated_s = start_s(container), stated_length_s(container, stream)
@@ -75,7 +76,7 @@ def _read_quickly(
 
 def _read_carefully(source: Input, rate_hz: int, report: Report) -> Iterator[Floats]:
     with source.open() as container:
-        stream = sound_track(container)
+        stream = sound_track(container, source.stream)
         frames = decoded_frames(container, stream, report)
         timed = with_holes(frames, start_s(container), stated_length_s(container, stream))
         resampler = Resampler(rate_hz)

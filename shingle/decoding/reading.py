@@ -1,13 +1,20 @@
 """Choosing how a file is read: in which spans, with which options, by which decoder."""
 
+import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
+from av import AudioStream
+from av.container import InputContainer
+from av.stream import Disposition
+
 from shingle.arrays import Floats
 from shingle.decoding import ffmpeg
-from shingle.decoding.container import Input
+from shingle.decoding.container import Input, is_usable, sound_track
+from shingle.decoding.facts import SoundTrack, VideoTiming
 from shingle.decoding.files import opened
 from shingle.decoding.headers import (
     Span,
@@ -27,10 +34,52 @@ _WAV_MAGIC = (b"RIFF", b"RF64", b"BW64", b"riff")
 _SNDFILE_MAGIC = (b"OggS", b"fLaC", b"RIFF", b"RIFX", b"RF64", b"FORM")
 
 
-def read_file(path: Path, rate_hz: int, report: Report) -> Iterator[Floats]:
+def read_file(path: str | os.PathLike[str], rate_hz: int, report: Report) -> Iterator[Floats]:
     """Yield chunks of frames × channels."""
     with opened(path) as (file, status):
         yield from _follow(_plan(file, status.st_size, report), path, rate_hz, report)
+
+
+def sound_tracks(path: str | os.PathLike[str]) -> list[SoundTrack]:
+    """Those that can be decoded. A lone one has no number, nor has that of an unreadable file."""
+    numbers: list[int] = []
+    with suppress(AudioError), _whole(path).open() as container:
+        numbers = [stream.index for stream in container.streams.audio if is_usable(stream)]
+    return [SoundTrack(path, n) for n in numbers] if numbers[1:] else [SoundTrack(path, None)]
+
+
+def video_timing(path: str | os.PathLike[str]) -> VideoTiming | None:
+    """None unless the file is a readable video."""
+    with suppress(AudioError), _whole(path).open() as container:
+        # MXF keeps the timecode with the file, and MOV with a stream.
+        tags = [container.metadata, *(stream.metadata for stream in container.streams)]
+        codes = (code for part in tags for name, code in part.items() if name.lower() == "timecode")
+        for video in container.streams.video:
+            fps = video.guessed_rate or video.average_rate
+            if fps and not video.disposition & Disposition.attached_pic:
+                return VideoTiming(fps, next(codes, None))
+    return None
+
+
+@contextmanager
+def open_sound_track(path: str | os.PathLike[str]) -> Iterator[tuple[InputContainer, AudioStream]]:
+    """For those who seek. Raises `AudioError` for a file that only a `Recording` reads right."""
+    source = _whole(path)
+    with source.open() as container:
+        yield container, sound_track(container, source.stream)
+
+
+def _whole(path: str | os.PathLike[str]) -> Input:
+    with opened(path) as (file, status):
+        plan = _plan(file, status.st_size, Report())
+    if plan.spans == []:
+        raise AudioError("FFmpeg would misread it")
+    return _input(plan, path, Span(0, status.st_size))
+
+
+def _input(plan: "_Plan", path: str | os.PathLike[str], span: Span) -> Input:
+    stream = path.stream if isinstance(path, SoundTrack) else None
+    return Input(Path(path), span, plan.options, plan.format_name, stream)
 
 
 @dataclass
@@ -73,11 +122,13 @@ def _checked_links(file: BinaryIO, size: int, report: Report) -> Iterator[Span]:
         yield link
 
 
-def _follow(plan: _Plan, path: Path, rate_hz: int, report: Report) -> Iterator[Floats]:
+def _follow(
+    plan: _Plan, path: str | os.PathLike[str], rate_hz: int, report: Report
+) -> Iterator[Floats]:
     refusal = None
     has_audio = False
     for span in plan.spans:
-        source = Input(path, span, plan.options, plan.format_name)
+        source = _input(plan, path, span)
         try:
             for chunk in ffmpeg.read(source, rate_hz, report):
                 has_audio = True
@@ -91,7 +142,7 @@ def _follow(plan: _Plan, path: Path, rate_hz: int, report: Report) -> Iterator[F
     elif plan.suits_sndfile:
         from shingle.decoding import sndfile
 
-        for chunk in sndfile.read(path, rate_hz, report):
+        for chunk in sndfile.read(Path(path), rate_hz, report):
             has_audio = True
             yield chunk
     if not has_audio:

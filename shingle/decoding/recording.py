@@ -1,13 +1,14 @@
 """One input as a stream of mono blocks."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, islice
-from pathlib import Path
 
 import numpy as np
 
 from shingle.arrays import Floats
 from shingle.decoding.downmix import Downmix
+from shingle.decoding.facts import FileFacts
 from shingle.decoding.limits import check_duration
 from shingle.decoding.report import Report
 from shingle.decoding.samples import Samples, Source
@@ -20,7 +21,7 @@ _SLICE_FRAMES = 1 << 15
 class Recording:
     """A file or an array, decoded on demand to mono at `rate_hz`.
 
-    `warnings` and `tags` are filled in once `blocks` has been read to its end.
+    `warnings`, `tags` and, for a file, `facts` are filled in once all blocks are read.
     """
 
     def __init__(self, source: Source, rate_hz: int) -> None:
@@ -28,6 +29,7 @@ class Recording:
         self.rate_hz = rate_hz
         self.warnings: list[str] = []
         self.tags: dict[str, str] = {}
+        self.facts: FileFacts | None = None
 
     def blocks(self) -> Iterator[Floats]:
         """Yield finite float32 blocks of a bounded length, from the start on each call.
@@ -46,13 +48,14 @@ class Recording:
             yield block
         self.warnings = report.warnings(count / self.rate_hz)
         self.tags = report.tags
+        self.facts = report.facts and replace(report.facts, damaged=bool(self.warnings))
 
     def _chunks(self, report: Report) -> Iterator[Floats]:
         # PyAV is imported here, so that arrays already at the right rate never load it.
         if not isinstance(self.source, Samples):
             from shingle.decoding.reading import read_file
 
-            return read_file(Path(self.source), self.rate_hz, report)
+            return read_file(self.source, self.rate_hz, report)
         slices = _float_slices(self.source)
         if self.source.rate_hz == self.rate_hz:
             return slices

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from shingle.decoding.facts import FileFacts
+
 MAX_OTHER_TAGS = 60
 MAX_TAG_CHARACTERS = 512
 _MAIN_TAGS = {"title", "artist", "album", "isrc"}
@@ -13,6 +15,7 @@ _TAG_NAMES = {"tsrc": "isrc", "wm/isrc": "isrc"}
 @dataclass
 class Report:
     tags: dict[str, str] = field(default_factory=dict)
+    facts: FileFacts | None = None
     filled_s: float = 0.0  # silence that stands in for holes
     missing_s: float = 0.0  # promised by a header, but neither found nor placed
     damaged: bool = False  # something was lost, of unknown length

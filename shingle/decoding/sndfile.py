@@ -6,6 +6,7 @@ from pathlib import Path
 import soundfile
 
 from shingle.arrays import Floats
+from shingle.decoding.facts import FileFacts
 from shingle.decoding.limits import check_format
 from shingle.decoding.report import Report
 from shingle.decoding.resampling import CHUNK_SAMPLES, resample_arrays
@@ -22,6 +23,9 @@ def read(path: Path, rate_hz: int, report: Report) -> Iterator[Floats]:
         with sound:
             check_format(sound.samplerate, sound.channels)
             report.add_tags(sound.copy_metadata())
+            codec = sound.subtype.lower()
+            is_lossless = codec.startswith(("pcm", "float", "double")) or sound.format == "FLAC"
+            report.facts = FileFacts(codec, is_lossless, 0, sound.channels, sound.samplerate)
             yield from resample_arrays(_arrays(sound, report), sound.samplerate, rate_hz)
 
 

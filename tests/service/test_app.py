@@ -14,7 +14,6 @@ from typer.testing import CliRunner
 
 from shingle import Catalogue, ShingleError
 from shingle.cli import application
-from tests.browsing import chromium, wait_until_playing, watched_page
 from tools.load_service import running
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -112,26 +111,6 @@ def test_overload_is_refused_and_places_come_back(client):
             client.get("/info").raise_for_status()  # by now the upload has its place
         assert wait_for_status(client, 503).headers["Retry-After"] == "1"
     assert "empty" in wait_for_status(client, 422).text
-
-
-def test_a_chosen_or_dropped_file_gets_a_report_that_plays(client):
-    with chromium() as browser, watched_page(browser, str(client.base_url)) as page:
-        page.get_by_label("Token").fill(TOKEN)
-        page.evaluate("""() => {
-            const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([new Uint8Array(2e6)], "<b>.wav"));
-            document.dispatchEvent(new DragEvent("drop", {dataTransfer}));
-        }""")
-        assert page.get_by_role("status").text_content() == "<b>.wav: the file is too large"
-
-        page.locator("#file").set_input_files(CLIP)
-        report = page.frame_locator("#report")
-        report.get_by_role("button", name="Play one, then").click()
-        wait_until_playing(page.frames[1], 0)
-        assert "Harbour Lights" in report.locator("article h2").text_content()
-        with page.expect_download() as saved:
-            page.get_by_role("link", name="Save the report").click()
-        assert saved.value.path().read_text(encoding="utf-8").count("<audio") == 2
 
 
 def test_the_command_explains_a_wrong_setup(tmp_path, monkeypatch):

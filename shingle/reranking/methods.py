@@ -16,6 +16,8 @@ from shingle.settings import Rerank
 NEIGHBOURS = 15
 # Keeps a track with n exact duplicates from dividing by zero.
 SMALLEST_DISTANCE = 1e-12
+_LOG_DISTANCES = np.concatenate([[-200, -20, -5], np.linspace(-3, 1, 41), [5]])
+_STEPS = len(_LOG_DISTANCES)
 
 
 def ndist_factors(to_references: Doubles, *, n: int = NEIGHBOURS) -> Doubles:
@@ -86,6 +88,32 @@ def rerank_pairs(
         case _:
             raise ValueError(f"unknown reranking method {method!r}")
     return distances / np.outer(rows, columns)
+
+
+def rerank_to_scale(
+    distances: Doubles,
+    method: Rerank,
+    *,
+    query: Doubles,
+    tracks: Doubles,
+    typical: Doubles,
+    among: Doubles | None = None,
+    n: int = NEIGHBOURS,
+) -> tuple[Doubles, Doubles]:
+    """One query's reranked distances, and the plain ones that give two ordinary tracks the same.
+
+    `query`, `typical` and the rows of `tracks` are distances to the references. Each method has a
+    scale of its own; the second result is on one scale, whatever the method and the references.
+    """
+
+    def reranked(values: Doubles, row: Doubles, columns: Doubles) -> Doubles:
+        rows = np.broadcast_to(row, (len(values), len(row)))
+        sides = {"rows_to_references": rows, "columns_to_references": columns}
+        return rerank_pairs(values, method, **sides, among_references=among, n=n).ravel()
+
+    after = reranked(distances[None], query, tracks)
+    ordinary = reranked(np.exp(_LOG_DISTANCES)[None], typical, np.tile(typical, (_STEPS, 1)))
+    return after, np.exp(np.interp(np.log(after), np.log(ordinary), _LOG_DISTANCES))
 
 
 def rerank(

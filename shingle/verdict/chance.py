@@ -59,6 +59,16 @@ class ChanceModel:
         file.write_text(json.dumps(rounded, indent=1) + "\n")
 
 
+@dataclass(frozen=True)
+class Exposure:
+    """How many opportunities a search gave to chance, and the risk that is accepted."""
+
+    query_seconds: float
+    catalogue_seconds: float
+    catalogue_tracks: int
+    false_alarm_rate: float
+
+
 def false_alarm_chance(log_pair_rate: float, pairs: float) -> float:
     """That a query which is tried against so many unrelated tracks gets as good a match."""
     return -expm1(-SPACES * pairs * exp(min(log_pair_rate, 0)))

@@ -34,7 +34,7 @@ def narration(packages: Sequence[str], cache: Path, rng: np.random.Generator) ->
     return np.concatenate([pieces[number] for number in rng.permutation(len(pieces))])
 
 
-def faded(signal: Signal, rise: float, fall: float) -> Signal:
+def faded(signal: Signal | Doubles, rise: float, fall: float) -> Signal:
     time = np.arange(len(signal)) / RATE
     gain = np.minimum(1, np.minimum(time / rise, time[::-1] / fall))
     return (signal * gain).astype(np.float32)
@@ -64,12 +64,12 @@ def broadcast_task(studio: Studio, size: int) -> Iterator[Record]:
 def played_at(signal: Signal, speeds: Doubles) -> Signal:
     """As by a turntable, with a speed for each sample of the result."""
     fine = resample_poly(signal, 4, 1)
-    return np.interp(4 * np.cumsum(speeds, dtype=float), np.arange(len(fine)), fine).astype("f4")
+    return np.asarray(np.interp(4 * np.cumsum(speeds), np.arange(len(fine)), fine), np.float32)
 
 
 def fader(studio: Studio, signal: Signal, condition: str, seconds: float) -> Signal:
     """At another tempo: held, or gliding between four settings, with or without key lock."""
-    knots = np.full(4, 1 + studio.signed(0, 0.06))
+    knots: Doubles = np.full(4, 1 + studio.signed(0, 0.06))
     if condition != "steady":
         knots += np.cumsum([studio.signed(0.005, 0.02) for _ in knots])
     times = np.linspace(0, seconds, len(knots))
@@ -90,8 +90,8 @@ def mix_task(studio: Studio, size: int) -> Iterator[Record]:
             track, fall = fader(studio, source, condition, 90), rng.uniform(10, 25)
             time = np.arange(len(track)) / RATE
             has_bass = (time > rise / 2) & (time[::-1] > fall / 2)
-            track = np.where(has_bass, track, sosfilt(treble, track)) / fx.rms(track)
-            sound[start : start + len(track)] += faded(track, rise / 2, fall / 2)
+            swapped = np.where(has_bass, track, sosfilt(treble, track)) / fx.rms(track)
+            sound[start : start + len(track)] += faded(swapped, rise / 2, fall / 2)
             parts.append(placed(part, start, len(track), str(condition)))
             start, rise = start + len(track) - int(fall * RATE), fall
         yield studio.save(f"set-{number:03}", "mix", sound[: start + int(rise * RATE)], parts)

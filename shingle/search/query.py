@@ -8,6 +8,7 @@ from shingle.results import Finding, Match
 from shingle.search.cover_watch import CoverWatch
 from shingle.search.snapshot import Snapshot
 from shingle.settings import Options
+from shingle.shingler.listening import Listening
 from shingle.shingler.windows import Window, Windower
 from shingle.storage.records import LFCC, PCP
 from shingle.verdict.copies import Exposure
@@ -45,6 +46,11 @@ class Query:
                 else Tally(lfcc, "copy")
             )
             self._searches.append((Windower(*AUDIO_WINDOW), audio))
+
+    def hear(self, listening: Listening) -> None:
+        for block in listening:
+            self.push(block.bands)
+        self.finish()
 
     def push(self, bands: Floats) -> None:
         for windower, search in self._searches:

@@ -15,7 +15,7 @@ from shingle.shingler import timbre
 from shingle.shingler.lfcc import CONTEXT_FRAMES, cepstra_of, cepstral_input, relief_of
 from shingle.shingler.pcp import log_pcp
 from shingle.shingler.shingles import shingles, unit
-from shingle.shingler.spectrum import Spectra, spectra
+from shingle.shingler.spectrum import SILENT_RMS, Spectra, spectra
 from shingle.shingler.timbre import Timbre
 from shingle.shingler.track import sounding_centres
 from shingle.shingler.windows import Windower
@@ -38,20 +38,22 @@ class Listening:
     def __init__(self, source: Source, settings: Settings) -> None:
         self.recording = Recording(source, settings.rate_hz)
         self.seconds = 0.0
+        self.is_silent = True
         self._settings = settings
 
     def __iter__(self) -> Iterator[Spectra]:
-        yield from spectra(self._counted(), self._settings)
-        if self.seconds < MIN_SECONDS - 0.05:  # encoders trim a little
-            raise AudioError(f"too short: {self.seconds:.1f} s, and {MIN_SECONDS:g} s are needed")
+        return spectra(self.samples(), self._settings)
 
-    def _counted(self) -> Iterator[Floats]:
+    def samples(self) -> Iterator[Floats]:
         samples = 0
         for block in self.recording.blocks():
             heartbeat()
             samples += len(block)
             self.seconds = round(samples / self._settings.rate_hz, 3)
+            self.is_silent = self.is_silent and bool(np.abs(block).max() <= SILENT_RMS)
             yield block
+        if self.seconds < MIN_SECONDS - 0.05:  # encoders trim a little
+            raise AudioError(f"too short: {self.seconds:.1f} s, and {MIN_SECONDS:g} s are needed")
 
 
 def shingle_blocks(source: Source, settings: Settings | None = None) -> Iterator[Shingles]:

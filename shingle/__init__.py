@@ -1,30 +1,31 @@
 """Find which tracks an audio file copies, remixes or covers, where, and how it was altered.
 
-Names load on first use, so that the command line starts without NumPy.
+Names load on first use, so that the command line starts quickly, and handles Ctrl-C at once.
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING
 
-from shingle.errors import AudioError, CatalogueError, ShingleError
-from shingle.results import (
-    Duplicate,
-    DuplicateGroup,
-    Event,
-    IndexSummary,
-    Label,
-    Match,
-    Neighbour,
-    Removal,
-    Result,
-    Segment,
-    Track,
-)
-from shingle.settings import Settings
+__version__ = "0.2.0"
 
+TYPE_CHECKING = False  # importing `typing` would widen the moment in which Ctrl-C is unhandled
 if TYPE_CHECKING:
     from shingle.catalogue import Catalogue, compare
     from shingle.decoding import Samples
+    from shingle.errors import AudioError, CatalogueError, ShingleError
+    from shingle.results import (
+        Duplicate,
+        DuplicateGroup,
+        Event,
+        IndexSummary,
+        Label,
+        Match,
+        Neighbour,
+        Removal,
+        Result,
+        Segment,
+        Track,
+    )
+    from shingle.settings import Settings
     from shingle.shingler.listening import shingle_blocks
 
 __all__ = [
@@ -50,9 +51,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Catalogue": "catalogue",
-    "compare": "catalogue",
+    **dict.fromkeys(__all__, "results"),
+    **dict.fromkeys(["AudioError", "CatalogueError", "ShingleError"], "errors"),
+    **dict.fromkeys(["Catalogue", "compare"], "catalogue"),
     "Samples": "decoding",
+    "Settings": "settings",
     "shingle_blocks": "shingler.listening",
 }
 

@@ -1,7 +1,7 @@
 """The catalogue: the one object that holds state. Heavy modules load when first needed."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -120,15 +120,22 @@ class Catalogue:
         return self._searcher.query(source, Options(**choices))
 
     def query_many(
-        self, paths: Iterable[AnyPath], *, jobs: int | None = None, **choices: Unpack[Choices]
+        self,
+        paths: Source | Iterable[Source],
+        *,
+        jobs: int | None = None,
+        **choices: Unpack[Choices],
     ) -> Iterator[Result]:
-        """A result for each file, and for the audio in each folder, in order and in parallel.
+        """A result for each file, array, and audio file in a folder, in order and in parallel.
 
         A file that is unusable gets a result with its `error`.
         """
         options = Options(**choices)
-        names = [file for path in paths for file in find_audio([path]).files]
-        for name, answer in zip(names, self._answers(names, options, jobs), strict=True):
+        sources: list[str | Samples] = []
+        for item in [paths] if isinstance(paths, str | os.PathLike | Samples) else paths:
+            sources += [item] if isinstance(item, Samples) else find_audio([item]).files
+        for source, answer in zip(sources, self._answers(sources, options, jobs), strict=True):
+            name = "samples" if isinstance(source, Samples) else source
             yield (
                 Result(name, error=str(answer))
                 if isinstance(answer, AudioError)
@@ -256,18 +263,19 @@ class Catalogue:
         return self._folder_searcher.searching()
 
     def _answers(
-        self, names: list[str], options: Options, jobs: int | None
+        self, sources: list[str | Samples], options: Options, jobs: int | None
     ) -> Iterator[Result | AudioError]:
-        if len(names) == 1:  # a worker would double the time to start
+        if len(sources) == 1:  # a worker would double the time to start
             try:
-                yield self._searcher.query(names[0], options)
+                yield self._searcher.query(sources[0], options)
             except AudioError as error:
                 yield error
             return
         if self._cluster:  # its workers are in other folders
-            names = [name and str(Path(name).absolute()) for name in names]
+            sources = [s and str(Path(s).absolute()) if isinstance(s, str) else s for s in sources]
         run = self._runner(self._searcher.folders) or run_each
-        for _, answer in run(Batch(self._searcher.opener(), options), names, jobs=jobs):
+        work: Callable[..., Result] = Batch(self._searcher.opener(), options)
+        for _, answer in run(work, sources, jobs=jobs):
             yield answer
 
     def _runner(self, folders: Sequence[Path] = ()) -> Runner | None:

@@ -1,53 +1,45 @@
-"""The command line: a thin layer over `Catalogue`, with one handler for every error."""
+"""The command line: a thin layer over `Catalogue`.
 
-import atexit
+This module imports almost nothing, so that signals are handled from the first moment.
+"""
+
 import gc
-import os
+import signal
 import sys
-from io import TextIOWrapper
 
-import typer
-
-from shingle.cli import analysing, contents, dupes, live, searching, serving, upkeep
-from shingle.cli.common import complain
-from shingle.errors import ShingleError
-from shingle.runtime.workers import ONE_THREAD
-
-MODULES = searching, live, contents, upkeep, dupes, analysing, serving
-
-
-def application(first_word: str = "") -> typer.Typer:
-    """Typer builds all its commands before it runs one, so a named one comes with few others."""
-    app = typer.Typer(
-        name="shingle",
-        help="Find which tracks an audio file copies, remixes or covers, where, and how altered.",
-        epilog="Example: shingle index ~/Music && shingle query suspect.mp3",
-        no_args_is_help=True,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-    )
-    for module in [
-        module for module in MODULES if first_word in _names(module.commands)
-    ] or MODULES:
-        app.add_typer(module.commands)
-    return app
-
-
-def _names(commands: typer.Typer) -> list[str]:
-    return [c.name or getattr(c.callback, "__name__", "") for c in commands.registered_commands]
+# Each unwinds the program as Ctrl-C does. Windows has no SIGHUP.
+_ENDINGS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def main() -> None:
-    os.environ.update(ONE_THREAD)
-    # Imports make many objects and no garbage. Searching them for cycles, while they load and
-    # again at exit, is a tenth of a short command's time.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, TextIOWrapper):  # names that are not UTF-8 are printed as they are
-            stream.reconfigure(encoding="utf-8", errors="surrogateescape")
+    received: list[int] = []
+
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        raise KeyboardInterrupt
+
+    before = {ending: signal.getsignal(ending) for ending in _ENDINGS}
     try:
-        application("".join(sys.argv[1:2]))()
-    except (ShingleError, OSError) as error:
-        complain(str(error))
-        sys.exit(1)
+        for ending, handler in before.items():
+            if handler != signal.SIG_IGN:  # as under nohup
+                signal.signal(ending, interrupt)
+        from shingle.cli.program import run
+
+        run()
+    except BaseException:
+        if not received:  # else it is the interruption, in whatever form a library gave it
+            raise
+    finally:
+        for ending, handler in before.items():  # nothing is left to unwind
+            signal.signal(ending, signal.SIG_DFL if handler != signal.SIG_IGN else handler)
+    if received:
+        gc.collect()  # closes the generators that own workers and temporary folders
+        sys.exit(128 + received[0])
+
+
+def __getattr__(name: str) -> object:
+    if name != "application":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from shingle.cli.program import application
+
+    return application

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
@@ -10,6 +11,7 @@ import typer
 from platformdirs import user_data_path
 from typer import Argument, Option
 
+from shingle.cli.output import replacing
 from shingle.decoding import read_list
 from shingle.reports.words import plain
 
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
     from shingle.storage.indexing import Progress
 
 DEFAULT_CATALOGUE = user_data_path("shingle", appauthor=False) / "catalogue"
+
+_parameters: ContextVar[dict[str, object]] = ContextVar("parameters")  # of the command under way
+
+
+def _note(context: typer.Context, output: Path | None) -> Path | None:
+    _parameters.set(context.params)  # which goes on filling as the rest are parsed
+    return output
+
 
 Folder = Annotated[
     Path,
@@ -26,7 +36,10 @@ Paths = Annotated[
     list[str] | None,
     Argument(metavar="PATH", help="Files, or folders to search in depth.", show_default=False),
 ]
-FromList = Annotated[Path | None, Option(metavar="FILE", help="A file with one path a line.")]
+FromList = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="One path a line, or an M3U playlist; - is standard input."),
+]
 Jobs = Annotated[int | None, Option(min=1, help="Worker processes; one a core by default.")]
 Scheduler = Annotated[
     str | None,
@@ -41,7 +54,8 @@ References = Annotated[
     Option(metavar="DIR", help="Another catalogue, whose tracks the reranker compares with."),
 ]
 Output = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Write results to this file.")
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write results to this file.", callback=_note),
 ]
 ListingOrPage = Annotated[
     Literal["table", "jsonl", "html"], Option("--format", help="How to write it.")
@@ -62,9 +76,17 @@ def check_shards(shards: int | None, scheduler: str | None) -> None:
 def destination(
     output: Path | None, encoding: str = "utf-8", *, inputs: Iterable[str | Path] = ()
 ) -> AbstractContextManager[TextIO]:
+    """Where results go. The files that the command's other parameters name count as `inputs`."""
     if output is None:
         return nullcontext(sys.stdout)
-    return output.open("w", encoding=encoding, errors="surrogateescape")
+    return replacing(output, encoding, spared=[*inputs, *_named_files()])
+
+
+def _named_files() -> Iterator[str | Path]:
+    for name, value in _parameters.get({}).items():
+        # A word such as the `csv` of `--format` is not a path, and is harmless as one.
+        values = value if isinstance(value, list | tuple) else [value]
+        yield from (v for v in values if name != "output" and isinstance(v, str | Path))
 
 
 def say(message: str) -> None:

@@ -14,8 +14,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
+from threading import Lock
 from typing import IO, Any, TypeVar
 
 from shingle.errors import AudioError, ShingleError
@@ -78,7 +79,7 @@ def run_each(
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:
-            worker.stop()
+            worker.dismiss()
 
 
 class Worker:
@@ -89,28 +90,23 @@ class Worker:
         self._script = f"import shingle.runtime.workers as w; w.serve(quiet={quiet})"
         self._process: subprocess.Popen[bytes] | None = None
         self._function: object = None  # what the process has; it may carry megabytes
+        self._starting, self._is_dismissed = Lock(), False
 
     def call(self, function: Callable[[Item], Answer], item: Item) -> Answer:
         if self._process and self._process.poll() is not None:  # no fault of this item's
             self.stop()
-        if self._process is None:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", self._script],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                env=_KEEP_MEMORY
-                | os.environ
-                | ONE_THREAD
-                | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-            )
-        requests, replies = self._process.stdin, self._process.stdout
+        with self._starting:
+            if self._is_dismissed:
+                raise AudioError("the work was called off")
+            process = self._process = self._process or self._start()
+        requests, replies = process.stdin, process.stdout
         assert requests and replies  # noqa: PT018
         try:
             pickle.dump((None if function is self._function else function, item), requests)
             self._function = function
             requests.flush()
             answer: Answer | Exception = pickle.load(replies)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):  # or it was stopped
             self.stop()
             raise AudioError("the process reading it crashed or hung") from None
         if isinstance(answer, Exception):
@@ -122,6 +118,35 @@ class Worker:
         if process:
             with suppress(OSError), process:
                 process.kill()
+
+    def dismiss(self) -> None:
+        """Stop for good, though another thread may be about to make a call."""
+        with self._starting:
+            self._is_dismissed = True
+        self.stop()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        paths = {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        with _deaf_to_ctrl_c():
+            return subprocess.Popen(
+                [sys.executable, "-P", "-c", self._script],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env=_KEEP_MEMORY | os.environ | ONE_THREAD | paths,
+            )
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A child inherits this, which covers the time before it can ignore the signal itself."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def serve(*, quiet: bool) -> None:

@@ -1,4 +1,5 @@
 import shutil
+import signal
 import sys
 from typing import NamedTuple
 
@@ -25,7 +26,10 @@ def shingle(monkeypatch, capfdbinary):
         streams = (text.decode(errors="surrogateescape") for text in capfdbinary.readouterr())
         return Run(ended.value.code, *streams)
 
-    return run
+    handlers = {number: signal.getsignal(number) for number in cli._ENDINGS}
+    yield run
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 import json
 from contextlib import redirect_stdout
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -12,7 +12,6 @@ import shingle
 from shingle.cli.common import (
     DEFAULT_CATALOGUE,
     Folder,
-    ListingOrPage,
     Output,
     References,
     destination,
@@ -20,6 +19,7 @@ from shingle.cli.common import (
 )
 from shingle.cli.contents import Listing
 from shingle.cli.searching import RerankOption
+from shingle.reports.formats import chosen_format
 from shingle.reports.hub_figures import hub_figures
 from shingle.reports.words import counted, plain
 from shingle.settings import TIMBRE_RERANK
@@ -52,22 +52,26 @@ def similar(
         print_table(["Distance", "Reranked", "Track"], rows)
 
 
-@commands.command(epilog="Example: shingle hubs --format html --output hubs.html")
+@commands.command(epilog="Example: shingle hubs --output hubs.html")
 def hubs(
     catalogue: Folder = DEFAULT_CATALOGUE,
     references: References = None,
-    output_format: ListingOrPage = "table",
+    output_format: Annotated[
+        Literal["table", "jsonl", "html"] | None,
+        Option("--format", help="How to write it: as the output's name implies, or a table."),
+    ] = None,
     output: Output = None,
 ) -> None:
     """Show which tracks are similar to everything or nothing, before and after each reranking."""
     opened = shingle.Catalogue(catalogue, references=references)
+    name = chosen_format(output_format, output)
     with destination(output) as stream, redirect_stdout(stream):
-        if output_format == "html":
+        if name == "html":
             from shingle.reports.pages.hubs import hubs_page
 
             print(hubs_page(opened))
         else:
-            _print_hubs(opened.hubs(), as_json=output_format == "jsonl")
+            _print_hubs(opened.hubs(), as_json=name == "jsonl")
 
 
 def _print_hubs(found: "Hubs", *, as_json: bool) -> None:
@@ -78,7 +82,7 @@ def _print_hubs(found: "Hubs", *, as_json: bool) -> None:
             lonely = {"never_similar": [names[track] for track in report.never_similar]}
             print(json.dumps({"rerank": method} | asdict(report) | named | lonely))
         return
-    rows = [[*values, label] for label, values in hub_figures(reports.values()).items()]
+    rows = [[*values, figure.label] for figure, values in hub_figures(reports.values()).items()]
     print_table([*reports, counted(len(names), "track")], rows)
     for method, report in reports.items():
         print(f"\nWith --rerank {method}, the worst hubs and the never-similar tracks:")

@@ -1,11 +1,12 @@
 """Commands that look for matches."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -25,22 +26,72 @@ from shingle.cli.common import (
     inputs,
     say,
 )
-from shingle.reports.formats import WRITERS, Format
+from shingle.reports.formats import Format, chosen_format, file_encoding, writer
+from shingle.reports.timecodes import Timecode, frame_rate, start_parts
 from shingle.reports.words import counted
 from shingle.results import Result
 from shingle.settings import Mode, Options, Rerank, Search
 
 commands = typer.Typer()
 
+
+def _checked_by(check: Callable[[Any], object]) -> Callable[[Any], Any]:
+    """An option's callback, so that a wrong value is refused before any search."""
+
+    def callback(value: Any) -> Any:
+        try:
+            if value is not None:
+                check(value)
+        except ValueError as error:
+            raise typer.BadParameter(str(error)) from error
+        return value
+
+    return callback
+
+
 ModeOption = Annotated[Mode, Option(help="auto finds every kind; the others skip work.")]
-FormatOption = Annotated[Format, Option("--format", help="How results are written.")]
+FormatOption = Annotated[
+    Format | None,
+    Option("--format", help="How results are written: as the output's name implies, or a table."),
+]
 NearestOption = Annotated[
     int, Option(min=0, metavar="N", help="Fill each list to N with tracks that did not match.")
 ]
 RerankOption = Annotated[Rerank, Option(help="How hubs are taken out of track distances.")]
+FalseAlarmRate = Annotated[
+    float | None,
+    Option(
+        metavar="P",
+        callback=_checked_by(lambda rate: Options(false_alarm_rate=rate)),
+        help="The share of unrelated queries that may get a match; 0.001 by default.",
+    ),
+]
+MinSeconds = Annotated[
+    float, Option(min=0, metavar="SECONDS", help="Leave out matches that are shorter in all.")
+]
+StartTimecode = Annotated[
+    str | None,
+    Option(
+        "--timecode",
+        metavar="HH:MM:SS:FF",
+        callback=_checked_by(start_parts),
+        help="Where a cue sheet's times start, if not as the video says. ;FF is drop-frame.",
+    ),
+]
+Fps = Annotated[
+    str | None,
+    Option(
+        metavar="RATE",
+        callback=_checked_by(frame_rate),
+        help="A cue sheet's frames a second, such as 25 or 29.97, if not the video's own.",
+    ),
+]
+FullPaths = Annotated[
+    bool, Option("--full-paths", help="Show whole paths on a page, which outsiders may read.")
+]
 
 
-@commands.command(epilog="Example: shingle query clip.mp3 --format html -o report.html")
+@commands.command(epilog="Example: shingle query clip.mp3 -o report.html")
 def query(
     paths: Paths = None,
     catalogue: Folder = DEFAULT_CATALOGUE,
@@ -48,8 +99,13 @@ def query(
     jobs: Jobs = None,
     mode: ModeOption = Options.mode,
     nearest: NearestOption = Options.nearest,
-    output_format: FormatOption = "table",
+    false_alarm_rate: FalseAlarmRate = None,
+    min_seconds: MinSeconds = Options.min_seconds,
+    output_format: FormatOption = None,
     output: Output = None,
+    timecode: StartTimecode = None,
+    fps: Fps = None,
+    full_paths: FullPaths = False,
     search: Annotated[Search, Option(help="exact compares with every track.")] = Options.search,
     rerank: RerankOption = Options.rerank,
     references: References = None,
@@ -57,10 +113,10 @@ def query(
 ) -> None:
     """Find the tracks that each file copies, remixes or covers."""
     named = inputs(paths, from_list)
+    report = _Report(output_format, output, named, timecode, fps, full_paths)
     opened = shingle.Catalogue(catalogue, references=references, scheduler=scheduler)
-    options = Options(mode=mode, search=search, rerank=rerank, nearest=nearest)
-    results = opened.query_many(named, jobs=jobs, **vars(options))
-    _report(results, output_format, output, opened, options)
+    options = Options(mode, search, rerank, nearest, false_alarm_rate, min_seconds)
+    report.write(opened.query_many(named, jobs=jobs, **vars(options)), options, catalogue=opened)
 
 
 @commands.command(epilog="Example: shingle compare suspect.mp3 original.flac")
@@ -69,19 +125,31 @@ def compare(
     original: Annotated[str, Argument(metavar="B", help="The file that it may come from.")],
     mode: ModeOption = Options.mode,
     nearest: NearestOption = Options.nearest,
-    output_format: FormatOption = "table",
+    false_alarm_rate: FalseAlarmRate = None,
+    min_seconds: MinSeconds = Options.min_seconds,
+    output_format: FormatOption = None,
     output: Output = None,
+    timecode: StartTimecode = None,
+    fps: Fps = None,
+    full_paths: FullPaths = False,
 ) -> None:
     """Find whether A copies, remixes or covers B. No catalogue is needed."""
-    try:
-        result = shingle.compare(suspect, original, mode=mode, nearest=nearest)
-    except shingle.AudioError as error:
-        result = Result(suspect, error=str(error))
-    _report([result], output_format, output, None, Options(mode=mode, nearest=nearest))
+    report = _Report(output_format, output, [suspect, original], timecode, fps, full_paths)
+    options = Options(
+        mode, nearest=nearest, false_alarm_rate=false_alarm_rate, min_seconds=min_seconds
+    )
+
+    def results() -> Iterator[Result]:  # lazily, so that a wrong output is refused first
+        try:
+            yield shingle.compare(suspect, original, **vars(options))
+        except shingle.AudioError as error:
+            yield Result(suspect, error=str(error))
+
+    report.write(results(), options, original=original)
 
 
-@commands.command(epilog="Example: shingle demo --format html --output demo.html")
-def demo(output_format: FormatOption = "table", output: Output = None) -> None:
+@commands.command(epilog="Example: shingle demo --output demo.html")
+def demo(output_format: FormatOption = None, output: Output = None) -> None:
     """Index six short pieces that come with Shingle, and examine five suspect files."""
     with (
         as_file(files("shingle.fixtures") / "__init__.py") as package,
@@ -91,43 +159,85 @@ def demo(output_format: FormatOption = "table", output: Output = None) -> None:
         summary = catalogue.index(package.parent / "catalogue")
         say(f"Indexed {counted(summary.added, 'track')} from {package.parent / 'catalogue'}")
         suspects = sorted((package.parent / "suspects").iterdir())
+        report = _Report(output_format, output, suspects)
         results = map(catalogue.query, suspects)
-        if output_format == "table":
+        if report.format == "table":
             results = map(_by_file_name, results)
-        _report(results, output_format, output, catalogue, Options())
+        report.write(results, Options(), catalogue=catalogue)
 
 
 def _by_file_name(result: Result) -> Result:
     return replace(result, query=Path(result.query).name)
 
 
-def _report(
-    results: Iterable[Result],
-    output_format: Format,
-    output: Path | None,
-    catalogue: "shingle.Catalogue | None",
-    options: Options,
-) -> None:
-    """Write the results, and exit with 1 if any input failed."""
-    errors = []
+@dataclass
+class _Report:
+    """How and where the user wants the results."""
 
-    def announced() -> Iterator[Result]:
-        for result in results:
-            for warning in result.warnings:
-                complain(f"{result.query}: warning: {warning}")
-            if result.error:
-                complain(f"{result.query}: {result.error}")
-                errors.append(result.error)
-            yield result
+    asked_format: Format | None
+    output: Path | None
+    inputs: Sequence[str | Path]  # that the output must not replace
+    start: str | None = None
+    fps: str | None = None
+    full_paths: bool = False
 
-    # Without a byte-order mark, spreadsheets read a CSV file in a legacy encoding.
-    encoding = "utf-8-sig" if output_format == "csv" else "utf-8"
-    with destination(output, encoding) as stream:
-        if output_format == "html":
-            from shingle.reports.pages.matches import matches_page
+    def __post_init__(self) -> None:
+        self.format = chosen_format(self.asked_format, self.output)
+        if (self.start or self.fps) and not self.format.startswith("cuesheet"):
+            raise typer.BadParameter("--timecode and --fps are for --format cuesheet")
+        if self.start and self.fps:
+            _checked_by(partial(Timecode, self.start))(self.fps)
 
-            stream.write(matches_page(announced(), catalogue, options=options))
-        else:
-            WRITERS[output_format](announced(), stream)
-    if errors:
-        raise typer.Exit(1)
+    def write(
+        self,
+        results: Iterable[Result],
+        options: Options,
+        *,
+        catalogue: "shingle.Catalogue | None" = None,
+        original: str | None = None,
+    ) -> None:
+        """Exits with 1 if any input failed. If all did, an earlier report is left as it was."""
+        failures: list[bool] = []
+        results = _announced(results, failures)
+        replaces = self.output and self.output.is_file()
+        with destination(self.output, file_encoding(self.format), inputs=self.inputs) as stream:
+            if self.format == "html":
+                from shingle.reports.pages.matches import matches_page
+
+                page = matches_page(
+                    results,
+                    catalogue,
+                    options=options,
+                    original=original,
+                    full_paths=self.full_paths,
+                    warn=lambda warning: complain(f"warning: {warning}"),
+                )
+                stream.write(page)
+            else:
+                folder = self.output.parent if self.output else None
+                writer(
+                    self.format,
+                    timecode_of=self._timecode,
+                    folder=folder,
+                    full_paths=self.full_paths,
+                )(results, stream)
+            if replaces and failures and all(failures):
+                raise typer.Exit(1)
+        if any(failures):
+            raise typer.Exit(1)
+
+    def _timecode(self, query: str) -> Timecode:
+        try:
+            return Timecode.of(query, self.start, self.fps)
+        except ValueError as error:
+            raise typer.BadParameter(f"{query}: {error}; give --timecode and --fps") from error
+
+
+def _announced(results: Iterable[Result], failures: list[bool]) -> Iterator[Result]:
+    for result in results:
+        for warning in result.warnings:
+            complain(f"{result.query}: warning: {warning}")
+        if result.error:
+            complain(f"{result.query}: {result.error}")
+        failures.append(bool(result.error))
+        yield result

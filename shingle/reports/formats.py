@@ -1,26 +1,103 @@
-"""Write a stream of results in the format asked for, each as soon as it is known."""
+"""Write results in the format asked for. Text and JSON come as soon as each result is known."""
 
-import csv
 import json
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from importlib.resources import files
+from io import StringIO
 from pathlib import PurePath
 from typing import Any, Literal, TextIO
 
-from shingle.reports.words import alterations, plain
+from shingle.reports.cuesheets import TimecodeOf
+from shingle.reports.passages import passages
+from shingle.reports.spreadsheets import write_csv as write_csv
+from shingle.reports.spreadsheets import write_cuesheet as write_cuesheet
+from shingle.reports.timecodes import Timecode
+from shingle.reports.tracklists import write_cue as write_cue
+from shingle.reports.words import alterations, plain, relation
 from shingle.results import Result
 
-Format = Literal["table", "jsonl", "csv", "labels", "html"]
+# These need only the results. The page of matches also needs the audio: see `pages.matches`.
+TextFormat = Literal[
+    "table", "jsonl", "csv", "labels", "cuesheet", "cuesheet-html", "tracklist", "cue"
+]
+Format = Literal[TextFormat, "html"]
 Writer = Callable[[Iterable[Result], TextIO], None]
+
+MEDIA_TYPES: dict[Format, str] = {
+    "table": "text/plain",
+    "jsonl": "application/jsonl",
+    "csv": "text/csv",
+    "labels": "text/plain",
+    "cuesheet": "text/csv",
+    "cuesheet-html": "text/html",
+    "tracklist": "text/plain",
+    "cue": "application/x-cue",
+    "html": "text/html",
+}
+_SUFFIXES: dict[str, Format] = {
+    ".html": "html",
+    ".htm": "html",
+    ".csv": "csv",
+    ".cue": "cue",
+    ".json": "jsonl",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+}
+
+
+def chosen_format(asked: Format | None, output: str | os.PathLike[str] | None) -> Format:
+    """The one asked for, or else the one that the output's name implies."""
+    implied = _SUFFIXES.get(PurePath(output or "").suffix.lower(), "table")
+    return "cuesheet-html" if (asked, implied) == ("cuesheet", "html") else asked or implied
+
+
+def file_encoding(name: Format) -> str:
+    """Without a byte-order mark, spreadsheets read a CSV file in a legacy encoding."""
+    return "utf-8-sig" if MEDIA_TYPES[name] == "text/csv" else "utf-8"
+
+
+def writer(
+    name: TextFormat,
+    *,
+    timecode_of: TimecodeOf = Timecode.of,
+    folder: str | os.PathLike[str] | None = None,
+    full_paths: bool = False,
+) -> Writer:
+    """`folder` is where a CUE sheet will lie, and `full_paths` is for a page."""
+    writers: dict[TextFormat, Writer] = {
+        "table": write_table,
+        "jsonl": write_jsonl,
+        "csv": write_csv,
+        "labels": write_labels,
+        "cuesheet": partial(write_cuesheet, timecode_of=timecode_of),
+        "cuesheet-html": partial(_write_cue_page, timecode_of=timecode_of, full_paths=full_paths),
+        "tracklist": write_tracklist,
+        "cue": partial(write_cue, folder=folder),
+    }
+    return writers[name]
+
+
+def as_bytes(
+    name: TextFormat, results: Iterable[Result], timecodes: Mapping[str, Timecode]
+) -> bytes:
+    """A file to download. The queries' names are only looked up in `timecodes`, never opened."""
+    text = StringIO()
+    writer(name, timecode_of=timecodes.__getitem__)(results, text)
+    return text.getvalue().encode(file_encoding(name), "backslashreplace")
 
 
 def write_table(results: Iterable[Result], stream: TextIO) -> None:
     from shingle.reports import terminal
 
-    console = terminal.console_for(stream)
-    for result in results:
-        if not result.error:
-            terminal.show(result, console)
+    terminal.write(results, stream, terminal.show)
+
+
+def write_tracklist(results: Iterable[Result], stream: TextIO) -> None:
+    from shingle.reports import terminal
+
+    terminal.write(results, stream, terminal.show_tracklist)
 
 
 def write_jsonl(results: Iterable[Result], stream: TextIO) -> None:
@@ -34,25 +111,6 @@ def result_schema() -> dict[str, Any]:
     return schema
 
 
-def write_csv(results: Iterable[Result], stream: TextIO) -> None:
-    """A row for each segment. A query or match that has none still gets a row."""
-    times = ["query_start", "query_end", "track_start", "track_end", "tempo", "pitch"]
-    columns = ["query", "track", "kind", "score", *times, "title", "artist", "id", "error"]
-    rows = csv.DictWriter(stream, columns, lineterminator="\n")
-    rows.writeheader()
-    for result in results:
-        query = {"query": _cell(result.query), "error": _cell(result.error or "")}
-        if not result.matches:
-            rows.writerow(query)
-        for match in result.matches:
-            row = query | {"track": _cell(match.track), "kind": match.kind, "score": match.score}
-            row |= {key: _cell(match.tags.get(key, "")) for key in ("title", "artist")}
-            row["id"] = _cell(match.id or "")
-            spans = [{name: getattr(part, name) for name in times} for part in match.segments]
-            rows.writerows(row | span for span in spans or [{}])
-        stream.flush()
-
-
 def write_labels(results: Iterable[Result], stream: TextIO) -> None:
     """An Audacity label track: start, end and text, between tabs.
 
@@ -61,23 +119,16 @@ def write_labels(results: Iterable[Result], stream: TextIO) -> None:
     batch = list(results)
     for result in batch:
         prefix = f"{PurePath(result.query).name}: " if len(batch) > 1 else ""
-        pairs = [(segment, match) for match in result.matches for segment in match.segments]
-        for segment, match in sorted(pairs, key=lambda pair: pair[0].query_start):
-            words = [f"{match.kind} of {PurePath(match.track).name}", *alterations(segment)]
-            times = f"{segment.query_start:.6f}\t{segment.query_end:.6f}"
-            print(times, plain(prefix + ", ".join(words)), sep="\t", file=stream)
+        every = ((run, match) for match in result.matches for run in passages(match.segments))
+        for run, match in sorted(every, key=lambda pair: pair[0].start):
+            claim = f"{relation(match, run.kind)} {PurePath(match.track).name}"
+            text = plain(prefix + ", ".join([claim, *alterations(run.outline)]))
+            print(f"{run.start:.6f}", f"{run.end:.6f}", text, sep="\t", file=stream)
 
 
-def _cell(text: str) -> str:
-    """A spreadsheet would run text that starts like a formula; an apostrophe keeps it text."""
-    text = plain(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+def _write_cue_page(
+    results: Iterable[Result], stream: TextIO, timecode_of: TimecodeOf, full_paths: bool
+) -> None:
+    from shingle.reports.pages.cuesheet import cuesheet_page
 
-
-# A page needs more than the results: see `shingle.reports.pages`.
-WRITERS: dict[Format, Writer] = {
-    "table": write_table,
-    "jsonl": write_jsonl,
-    "csv": write_csv,
-    "labels": write_labels,
-}
+    stream.write(cuesheet_page(results, timecode_of, full_paths=full_paths))

@@ -1,10 +1,14 @@
 """Matches in plain words."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from shingle.results import Match, Relation, Segment
+from shingle.reports.passages import Run, altered_alike, passages
+from shingle.reports.passages import longest as longest
+from shingle.results import Kind, Match, Relation, Segment
+from shingle.units import clock
 
 RELATIONS: dict[Relation, str] = {
     "identical": "is the same file as",
@@ -12,6 +16,10 @@ RELATIONS: dict[Relation, str] = {
     "edit": "is an edit of",
     "contained": "is contained in",
 }
+CREDITS = ("title", "artist", "composer", "publisher", "isrc")
+UNALTERED = "same tempo and pitch"
+MAX_ALTERATIONS = 3  # that are spelt out in one line
+LEAST_CHANCE = 1e-6  # smaller ones are a model's extrapolation, and not worth quoting
 
 # Controls could move a terminal's cursor or break a line; direction marks could reorder one.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -31,33 +39,80 @@ def title(tags: dict[str, str]) -> str:
     return " – ".join(tags[key] for key in ("artist", "title") if key in tags)
 
 
+def credits(match: Match) -> dict[str, str]:
+    """Those of `CREDITS` that are known: from the user's labels, or else from the file's tags."""
+    known = match.tags | {key.lower(): value for key, value in match.metadata.items() if value}
+    return {key: known[key] for key in CREDITS if known.get(key)}
+
+
+def other_labels(match: Match) -> dict[str, str]:
+    return {key: value for key, value in match.metadata.items() if key.lower() not in CREDITS}
+
+
+def name(match: Match) -> str:
+    known = credits(match)
+    return title(known) if "title" in known else PurePath(match.track).name
+
+
+def short_paths(paths: Iterable[str]) -> dict[str, str]:
+    """The end of each path: its file's name, and as few folders as tell it from the others."""
+    parts = {path: PurePath(path).parts or (path,) for path in paths}
+    endings = Counter(own[-n:] for own in set(parts.values()) for n in range(1, len(own) + 1))
+    short = {}
+    for path, own in parts.items():
+        unique = (own[-n:] for n in range(1, len(own)) if endings[own[-n:]] == 1)
+        short[path] = str(PurePath(*next(unique, own)))
+    return short
+
+
 def alterations(segment: Segment) -> list[str]:
     """How the query differs from the track, such as "6% faster" and "1 semitone up"."""
-    words = []
-    if percent := round(100 * abs(segment.tempo - 1)):
-        words.append(f"{percent}% {'faster' if segment.tempo > 1 else 'slower'}")
+    words = ["reversed"] if segment.tempo < 0 else []
+    if percent := round(100 * (abs(segment.tempo) - 1)):
+        words.append(f"{abs(percent)}% {'faster' if percent > 0 else 'slower'}")
     if (semitones := round(abs(segment.pitch), 1)) >= 0.2:
         unit = "semitone" if semitones == 1 else "semitones"
         words.append(f"{semitones:g} {unit} {'up' if segment.pitch > 0 else 'down'}")
     return words
 
 
-def name(match: Match) -> str:
-    return title(match.tags) if "title" in match.tags else PurePath(match.track).name
+def all_alterations(match: Match) -> str:
+    """Such as "6% faster", or "in parts: same tempo and pitch; 19% faster". Empty if none."""
+    distinct: list[Segment] = []
+    for passage in sorted(passages(match.segments), key=lambda passage: -passage.seconds):
+        part = passage.outline
+        if not any(altered_alike(part, other) for other in distinct):
+            distinct.append(part)
+    named = [", ".join(alterations(part)) for part in longest(distinct, MAX_ALTERATIONS)]
+    if len(named) < 2:
+        return "".join(named)
+    more = ["and others"] if len(distinct) > MAX_ALTERATIONS else []
+    return "in parts: " + "; ".join([*(words or UNALTERED for words in named), *more])
 
 
-def longest(segments: Iterable[Segment], count: int) -> list[Segment]:
-    """Up to `count` of the segments, in the order of the query."""
-    by_length = sorted(segments, key=lambda part: part.query_start - part.query_end)
-    return sorted(by_length[:count], key=lambda part: part.query_start)
+def relation(match: Match, kind: Kind | None = None) -> str:
+    """What the query is to the track, over the whole match or a part of another `kind`."""
+    kind = kind or match.kind
+    return "sampled by" if kind == "remix" and match.samples_query else f"{kind} of"
 
 
 def verdict(match: Match) -> str:
-    """Such as "copy of X, 6% faster, 1 semitone up", going by the longest segment."""
+    """Such as "copy of X, 6% faster, 1 semitone up"."""
     if match.kind == "unrelated":
         return f"no match, but near: {name(match)}"
-    changes = [word for segment in longest(match.segments, 1) for word in alterations(segment)]
-    return ", ".join([f"{match.kind} of {name(match)}", *changes])
+    return ", ".join(filter(None, [f"{relation(match)} {name(match)}", all_alterations(match)]))
+
+
+def span(start: float, end: float, dash: str = "-") -> str:
+    return f"{clock(start)}{dash}{clock(end)}"
+
+
+def remarks(passage: Run, match: Match) -> list[str]:
+    """What sets a passage apart: its alterations, a kind of its own, and its sound track."""
+    part = passage.outline
+    kind = [] if part.kind == match.kind else [f"{relation(match, part.kind)} it"]
+    stream = [] if part.stream is None else [f"on stream {part.stream}"]
+    return [*kind, *alterations(part), *stream]
 
 
 def labels(match: Match) -> list[str]:
@@ -78,7 +133,6 @@ def percent(share: float) -> str:
 
 
 def odds(chance: float) -> str:
-    """Smaller chances than one in a million are a model's extrapolation, and not worth quoting."""
-    if chance < 1e-6:
+    if chance < LEAST_CHANCE:
         return "under 1 in a million"
-    return f"about 1 in {float(f'{1 / chance:.1g}'):,.0f}" if chance < 0.5 else "likely"
+    return f"about 1 in {float(f'{1 / chance:.1g}'):,.0f}" if chance < 0.5 else "high"

@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import soundfile
 
 from shingle import Catalogue, Result
 
@@ -21,6 +22,15 @@ def shelf(tmp_path_factory):
 def answers(shelf):
     """The result of each suspect, by the stem of its name."""
     return {path.stem: shelf.query(path) for path in sorted((FIXTURES / "suspects").iterdir())}
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """Four seconds of a track, for tests that need a real search and no more."""
+    sound, rate_hz = soundfile.read(FIXTURES / "catalogue" / "harbour-lights.ogg")
+    path = tmp_path_factory.mktemp("clip") / "clip.wav"
+    soundfile.write(path, sound[20 * rate_hz : 24 * rate_hz], rate_hz)
+    return path
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def test_overview_sorts_and_page_fits_a_phone_and_paper(opened, batch):
         names = page.locator(".sortable tbody td:first-child")
         page.get_by_role("button", name="Length").press("Enter")
         assert names.all_inner_texts() == ["cover.ogg", "stranger.ogg", "altered-copy.mp3"]
-        page.get_by_role("button", name="Query").click()
+        page.get_by_role("button", name="File").click()
         assert names.all_inner_texts() == ["altered-copy.mp3", "cover.ogg", "stranger.ogg"]
 
         assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 8
@@ -62,14 +62,14 @@ def test_overview_sorts_and_page_fits_a_phone_and_paper(opened, batch):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.emulate_media(media="print")
         assert page.locator("audio:visible").count() == 0
-        assert page.locator("img:visible").count() == 8
+        assert page.locator("img:visible").count() == 4
 
 
 def test_awkward_names_stay_text(opened, shelf, awkward):
     text = plain(awkward[0].query)
     with opened(matches_page(awkward, shelf)) as page:
         assert page.locator(".query h1").text_content() == text
-        assert page.locator(".sortable td").first.get_attribute("title") == text
+        assert page.locator(".sortable td").first.text_content() == text
         assert text in page.locator("article h2").text_content()
         assert page.locator("img:not([src^='data:'])").count() == 0
         assert not set("\x1b\x9b\u202e") & set(page.content())

@@ -1,8 +1,10 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from typer.testing import CliRunner
 
 from shingle import Catalogue
 from shingle.cli import application
+from tests.reports.made import rows
 
 HEAVY = {"matplotlib", "jinja2", "fastapi", "starlette", "uvicorn"}
 
@@ -58,6 +61,77 @@ def test_compare_page_plays_both_files(answers):
     assert "unknown:" not in page
 
 
+def test_compare_without_a_match_names_both_files(answers, tmp_path):
+    files = tmp_path / "theirs" / "a.ogg", tmp_path / "ours" / "a.ogg"
+    for suspect, file in zip(("stranger", "remix"), files, strict=True):
+        file.parent.mkdir()
+        file.write_bytes(Path(answers[suspect].query).read_bytes()[:60_000])  # with a warning
+    run("compare", *files, "-o", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "No match" in page
+    assert f"Warning: {Path('ours', 'a.ogg')}: damaged" in page
+    assert tmp_path.name not in page
+    for file in files:
+        assert f"<dd>{file.relative_to(tmp_path)}</dd>" in page
+        assert sha256(file.read_bytes()).hexdigest() in page
+
+
+@pytest.mark.parametrize(
+    ("name", "asked", "start"),
+    [
+        ("a.HTML", [], "<!doctype html>"),
+        ("a.csv", [], "query,track"),
+        ("a.jsonl", [], '{"query"'),
+        ("a.cue", [], "FILE"),
+        ("a.csv", ["--format", "cuesheet"], "query,cue"),
+        ("a.html", ["--format", "cuesheet"], "<!doctype html>"),
+        ("a.html", ["--format", "jsonl"], '{"query"'),
+    ],
+)
+def test_the_output_s_name_implies_a_format(shelf, clip, tmp_path, name, asked, start):
+    run("query", "-c", shelf.info().folder, clip, *asked, "-o", tmp_path / name)
+    assert (tmp_path / name).read_text(encoding="utf-8-sig").startswith(start)
+
+
+def test_an_earlier_report_outlives_a_run_in_which_everything_fails(shelf, tmp_path):
+    (tmp_path / "a.csv").write_text("earlier")
+    run("query", "-c", shelf.info().folder, "gone.mp3", "-o", tmp_path / "a.csv", status=1)
+    assert (tmp_path / "a.csv").read_text() == "earlier"
+
+
+def test_a_cue_sheet_follows_a_video_s_timecode_or_the_options(shelf, answers, tmp_path):
+    video, picture = tmp_path / "show.mov", "color=s=16x16:r=30000/1001"
+    sound = "-i", answers["altered-copy"].query, "-af", "adelay=5s:all=1", "-c:a", "pcm_s16le"
+    command = "ffmpeg", "-v", "error", "-f", "lavfi", "-t", "17", "-i", picture, *sound
+    subprocess.run([*command, "-timecode", "00:59:58;00", video], check=True)
+
+    def cue_in(*options):
+        words = "query", "-c", shelf.info().folder, video, "--mode", "copy", "--format", "cuesheet"
+        ((start, title),) = rows(run(*words, *options), "in", "title")
+        assert title == "Harbour Lights"
+        return start
+
+    assert re.fullmatch(r"01:00:0[23];\d\d", cue_in())
+    assert re.fullmatch(r"01:00:0[23]:\d\d", cue_in("--fps", "25"))
+    assert re.fullmatch(r"10:00:0[45]:\d\d", cue_in("--timecode", "10:00:00:00"))
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--fps", "25"],
+        ["--format", "cuesheet", "--fps", "fast"],
+        ["--format", "cuesheet", "--timecode", "noon"],
+        ["--format", "cuesheet", "--timecode", "00:00:00;00", "--fps", "25"],
+        ["--false-alarm-rate", "0"],
+        ["--min-seconds", "-1"],
+    ],
+)
+def test_wrong_options_are_refused_before_any_search(tmp_path, words):
+    run("query", "-c", tmp_path / "none", "a.mp3", *words, status=2)
+    run("compare", "a.mp3", "b.mp3", *words, status=2)
+
+
 def test_a_failed_query_still_gets_a_page(shelf):
     page = run("query", "-c", shelf.info().folder, "gone.mp3", "--format", "html", status=1)
     assert "could not be searched: no such file" in page
@@ -70,6 +144,7 @@ def test_hubs_in_every_format(shelf):
     page = run(*command, "--format", "html")
     assert page.count("The worst hubs") == 4
     assert "the occurrences say nothing" in page
+    assert "so are never suggested" in page
 
 
 def test_dupes_page(answers, tmp_path):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+import soundfile
 
-from shingle.decoding import Recording
+from shingle.decoding import Recording, SoundTrack
 from shingle.reports.pages import excerpts
 from shingle.reports.pages.excerpts import RATE_HZ, Interval
 from tests.encoding import write_audio
@@ -22,7 +23,7 @@ def decoded(path):
 def assert_in_place(path):
     """Each excerpt is within 5 ms of where a search of the whole file would place it."""
     whole = decoded(path)
-    found = excerpts.read(path, WANTED, seconds=len(whole) / RATE_HZ)
+    found = excerpts.read(SoundTrack(path, None), WANTED, seconds=len(whole) / RATE_HZ)
     for interval, samples in zip(WANTED, found, strict=True):
         assert len(samples) == pytest.approx(RATE_HZ, abs=110)
         start = round(interval.start_seconds * RATE_HZ) + 5000
@@ -44,6 +45,12 @@ def test_joined_files_keep_true_times(tmp_path, suffix):
     joined = tmp_path / f"joined{suffix}"
     joined.write_bytes(b"".join(part.read_bytes() for part in parts))
     assert_in_place(joined)
+
+
+def test_big_endian_wav_gives_the_music_and_not_noise(tmp_path):
+    soundfile.write(tmp_path / "a.wav", noise(9), 48_000, endian="BIG")
+    assert (tmp_path / "a.wav").read_bytes().startswith(b"RIFX")
+    assert_in_place(tmp_path / "a.wav")
 
 
 def test_excerpts_are_equally_loud(tmp_path):

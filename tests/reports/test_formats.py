@@ -1,21 +1,16 @@
 import csv
 import json
 import re
-from dataclasses import replace
 from io import BytesIO, StringIO, TextIOWrapper
+from typing import get_args
 
 import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
 from shingle import Result, Segment
 from shingle.reports import words
-from shingle.reports.formats import WRITERS, result_schema
-
-
-def written(name, results):
-    stream = StringIO()
-    WRITERS[name](results, stream)
-    return stream.getvalue()
+from shingle.reports.formats import TextFormat, result_schema, write_table
+from tests.reports.made import match, part, result, written
 
 
 def test_table_gives_verdict_bar_and_times(answers):
@@ -46,10 +41,9 @@ def test_colour_is_for_terminals_that_want_it(answers, monkeypatch):
     assert not red.search(written("table", [answers["altered-copy"]]))
 
 
-def test_bar_is_ascii_where_the_stream_is(answers):
-    result = answers["altered-copy"]
+def test_bar_is_ascii_where_the_stream_is():
     stream = TextIOWrapper(BytesIO(), "ascii", write_through=True)
-    WRITERS["table"]([replace(result, matches=(replace(result.matches[0], tags={}),))], stream)
+    write_table([result(match("a", part(0, 600)))], stream)
     assert b"#" * 45 in stream.buffer.getvalue()
 
 
@@ -57,7 +51,7 @@ def test_csv_has_a_row_a_segment_and_keeps_the_rest(answers):
     results = [answers["splice"], answers["stranger"], Result("x.mp3", error="no such file")]
     *found, stranger, broken = csv.DictReader(StringIO(written("csv", results)))
     assert [(row["track"], float(row["track_start"])) for row in found] == [
-        (match.track, part.track_start) for match in results[0].matches for part in match.segments
+        (each.track, s.track_start) for each in results[0].matches for s in each.segments
     ]
     assert (stranger["query"], stranger["track"]) == (results[1].query, "")
     assert broken["error"] == "no such file"
@@ -93,7 +87,7 @@ def test_jsonl_follows_its_schema(shelf, answers, awkward):
         validator.validate({"query": "a", "seconds": 1, "matches": [{"track": "b"}]})
 
 
-@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("name", [name for name in get_args(TextFormat) if "html" not in name])
 def test_no_format_passes_on_a_control_character(name, awkward):
     text = written(name, awkward)
     assert "<img src=x>{{7*7}}[red]" in text
@@ -111,15 +105,31 @@ def test_awkward_text_keeps_to_its_cell(awkward):
 
 @pytest.mark.parametrize(
     ("tempo", "pitch", "expected"),
-    [(1.002, 0.12, []), (0.9, -2.5, ["10% slower", "2.5 semitones down"])],
+    [
+        (1.002, 0.12, []),
+        (0.9, -2.5, ["10% slower", "2.5 semitones down"]),
+        (-2, 0, ["reversed", "100% faster"]),
+    ],
 )
 def test_alterations(tempo, pitch, expected):
     assert words.alterations(Segment(0, 1, 0, 1, tempo, pitch)) == expected
 
 
+def test_every_alteration_is_named_but_not_every_wobble():
+    twice = match("a", part(0, 14), part(14, 25, 14, 1.19), part(40, 44, 0, 1.2, 0.1))
+    expected = "copy of a.ogg, in parts: same tempo and pitch; 19% faster\n"
+    assert expected in written("table", [result(twice)])
+
+
+def test_paths_are_cut_to_what_tells_them_apart():
+    paths = ["/m/x/cd1/01.mp3", "/m/y/cd1/01.mp3", "/m/y/cd2/01.mp3", "/m/b.mp3", "c", "d/c"]
+    short = [path.replace("\\", "/") for path in words.short_paths(paths).values()]
+    assert short == ["x/cd1/01.mp3", "y/cd1/01.mp3", "cd2/01.mp3", "b.mp3", "c", "d/c"]
+
+
 @pytest.mark.parametrize(
     ("chance", "expected"),
-    [(0, "under 1 in a million"), (2.7e-4, "about 1 in 4,000"), (1, "likely")],
+    [(0, "under 1 in a million"), (2.7e-4, "about 1 in 4,000"), (1, "high")],
 )
 def test_odds_claim_no_false_precision(chance, expected):
     assert words.odds(chance) == expected

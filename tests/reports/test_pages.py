@@ -1,15 +1,18 @@
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+import soundfile
 
-from shingle import Catalogue, Result, Segment
+from shingle import Catalogue, Result
 from shingle.reports.pages import exhibits, matches
 from shingle.reports.pages.matches import matches_page
+from tests.reports.made import part
 
 
 def near_share(page):
@@ -47,12 +50,15 @@ def test_audio_that_changed_or_went_is_not_played(tmp_path, answers):
     indexed = sha256(track.read_bytes()).hexdigest()
 
     shutil.copy(answers["stranger"].query, track)
-    page = matches_page([result], catalogue)
+    warned = []
+    page = matches_page([result], catalogue, warn=warned.append)
+    assert warned == [f"the page cannot play {track}: the file has changed since it was indexed"]
     assert "the file has changed since it was indexed" in page
     assert page.count("<audio") == 1
 
     track.unlink()
-    page = matches_page([replace(result, query="gone-\udcff.mp3")], catalogue)
+    with pytest.warns(UserWarning, match="cannot play .* no such file"):
+        page = matches_page([replace(result, query="gone-\udcff.mp3")], catalogue)
     assert page.count("cannot be played or drawn: no such file") == 2
     assert (page.count("<audio"), page.count('class="plot"')) == (0, 2)
     assert indexed in page
@@ -62,8 +68,54 @@ def test_audio_that_changed_or_went_is_not_played(tmp_path, answers):
 @pytest.mark.parametrize("kind", ["copy", "cover"])
 def test_a_segment_shorter_than_a_shingle_says_so(shelf, answers, kind):
     result = answers["altered-copy"]
-    match = replace(result.matches[0], kind=kind, segments=(Segment(1, 1.4, 22, 22.4, 1, 0),))
+    match = replace(result.matches[0], kind=kind, segments=(part(1, 1.4, 22, kind=kind),))
     assert "too short or too quiet" in matches_page([replace(result, matches=(match,))], shelf)
+
+
+@pytest.mark.parametrize(("speed", "pitch"), [(-1, 0), (2, 12), (0.5, -12)])
+def test_reversed_and_far_warped_passages_are_borne_out(shelf, answers, tmp_path, speed, pitch):
+    known = answers["altered-copy"].matches[0]
+    sound, rate_hz = soundfile.read(known.track)
+    played = sound[10 * rate_hz : 22 * rate_hz][:: 1 if speed > 0 else -1]
+    soundfile.write(tmp_path / "a.wav", played, int(rate_hz * abs(speed)))
+    segment = part(0, 12 / abs(speed), 10 if speed > 0 else 22, speed, pitch)
+    result = Result(
+        str(tmp_path / "a.wav"), 12 / abs(speed), (replace(known, segments=(segment,)),)
+    )
+    page = matches_page([result], shelf)
+    assert near_share(page) > 0.9
+    assert ("played backwards" in page) == (speed < 0)
+
+
+def test_an_excerpt_comes_from_the_segment_s_own_sound_track(shelf, answers, tmp_path):
+    result, file = answers["altered-copy"], tmp_path / "two.mka"
+    sources = "-i", answers["stranger"].query, "-i", result.query, "-map", "0:a", "-map", "1:a"
+    subprocess.run(["ffmpeg", "-v", "error", *sources, "-c", "copy", file], check=True)
+    segments = tuple(replace(segment, stream=1) for segment in result.matches[0].segments)
+    page = matches_page(
+        [Result(str(file), 30, (replace(result.matches[0], segments=segments),))], shelf
+    )
+    assert near_share(page) > 0.9
+    assert "on stream 1" in page
+
+
+def test_folders_stay_private_unless_asked_for(shelf, answers):
+    known = answers["altered-copy"]
+    near = replace(known, matches=(replace(known.matches[0], segments=()),))
+    folders = [str(Path(path).parent) for path in (known.query, known.matches[0].track)]
+    private, full = (matches_page([near] * 2, shelf, full_paths=full) for full in (False, True))
+    assert [(folder in private, folder in full) for folder in folders] == [(False, True)] * 2
+    assert str(Path(shelf.info().folder).parent) not in private
+
+
+def test_a_track_that_samples_the_file_is_said_to(shelf, answers):
+    result = answers["remix"]
+    sampler = replace(result.matches[0], samples_query=True, evidence={"sharpness": 0.125})
+    page = matches_page([replace(result, matches=(sampler,))], shelf)
+    card = page[page.index("<section") : page.index("</article>")]
+    assert "This track samples the file" in card
+    assert "remix" not in re.sub("<[^>]*>|remix.ogg", "", card)
+    assert "sharpness=0.125" in card
 
 
 def test_no_match_claims_no_originality(shelf, answers):
@@ -74,14 +126,14 @@ def test_no_match_claims_no_originality(shelf, answers):
 
 
 def test_a_huge_batch_is_bounded_and_says_what_it_leaves_out(shelf, answers, monkeypatch):
-    monkeypatch.setattr(exhibits, "MAX_EXHIBITS", 1)
+    monkeypatch.setattr(exhibits, "MAX_HEARD_SECONDS", 10)
     result = answers["altered-copy"]
-    loops = tuple(Segment(9 * n, 9 * n + 5, 1, 6, 1, 0) for n in range(200))
+    loops = tuple(part(9 * n, 9 * n + 5, 1) for n in range(200))
     long = replace(
         result, seconds=36_000, matches=(replace(result.matches[0], segments=loops),) * 5
     )
     page = matches_page([*[Result("quiet.mp3", 10)] * 5000, *[long] * 150], shelf)
-    assert len(page) < 3e6
+    assert len(page) < 5e6
     assert page.count("<audio") == 2
     assert page.count("<article") == matches.MAX_MATCHES
     assert "150 with a match" in page

@@ -17,14 +17,16 @@ from shingle.shingler.shingles import shingles, unit
 from shingle.shingler.track import sounding_centres
 
 
-def between(
-    query: Floats, track: Floats, segment: Segment, settings: Settings, *, is_cover: bool
-) -> Floats:
-    """Query shingles × track shingles, from band magnitudes, with the segment's warp undone."""
+def between(query: Floats, track: Floats, segment: Segment, settings: Settings) -> Floats:
+    """Query shingles × track shingles, from band magnitudes, with the segment's warp undone.
+
+    If the segment is reversed, `track` has been turned round already.
+    """
+    is_cover = segment.kind == "cover"
     if is_cover and settings.aligned:
         ours, theirs = _cover_shingles(query, track, segment, settings.covers)
     else:
-        ours = _shingles(query, settings, segment.tempo, segment.pitch, is_cover=is_cover)
+        ours = _shingles(query, settings, abs(segment.tempo), segment.pitch, is_cover=is_cover)
         theirs = _shingles(track, settings, 1, 0, is_cover=is_cover)
     return np.asarray(np.clip(2 - 2 * ours @ theirs.T, 0, 4))
 
@@ -48,7 +50,7 @@ def _cover_shingles(
         Profiles.from_pitch_classes(pitch_classes(bands, settings), settings)
         for bands in (query, track)
     )
-    dense = replace(settings, query_tempos=(segment.tempo,), index_step_profiles=1)
+    dense = replace(settings, query_tempos=(abs(segment.tempo),), index_step_profiles=1)
     vectors, (keys, _, _) = query_shingles(ours, dense)
     key = round(segment.pitch - ours.tuning_semitones + theirs.tuning_semitones) % CLASSES
     return vectors[keys == key], track_shingles(theirs, dense)[0]

@@ -2,17 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from io import BytesIO
-from pathlib import Path
 from typing import NamedTuple
 
 import av
 import numpy as np
 
 from shingle.arrays import Floats
-from shingle.decoding import Recording
-from shingle.decoding.container import Input, sound_track, start_s
+from shingle.decoding import Recording, SoundTrack
+from shingle.decoding.container import start_s
 from shingle.decoding.downmix import Downmix
-from shingle.decoding.headers import Span
+from shingle.decoding.reading import open_sound_track
 from shingle.decoding.resampling import Resampler
 from shingle.errors import AudioError
 from shingle.runtime.workers import heartbeat
@@ -33,20 +32,22 @@ class Interval(NamedTuple):
         return self.end_seconds - self.start_seconds
 
 
-def read(path: Path, intervals: Sequence[Interval], *, seconds: float | None) -> list[Floats]:
+def read(
+    sound: SoundTrack, intervals: Sequence[Interval], *, seconds: float | None
+) -> list[Floats]:
     """The samples of each interval, at the times that a search of the file reports.
 
     Seeking costs the same in a file of any length. But timestamps mislead in joined and damaged
     files, so they are trusted only if they add up to `seconds`, the length that was decoded.
     """
     try:
-        with Input(path, Span(0, path.stat().st_size), {}, None).open() as container:
+        with open_sound_track(sound) as (container, stream):
             stated_seconds = (container.duration or 0) / av.time_base
             if seconds and abs(stated_seconds - seconds) < SLACK_SECONDS:
-                return [_seek(container, interval) for interval in intervals]
+                return [_seek(container, stream, interval) for interval in intervals]
     except (av.FFmpegError, AudioError):
         pass
-    return _cut(Recording(path, RATE_HZ).blocks(), intervals)
+    return _cut(Recording(sound, RATE_HZ).blocks(), intervals)
 
 
 def to_mp3(samples: Floats) -> bytes:
@@ -62,8 +63,10 @@ def to_mp3(samples: Floats) -> bytes:
     return encoded.getvalue()
 
 
-def _seek(container: av.container.InputContainer, interval: Interval) -> Floats:
-    stream, origin_seconds = sound_track(container), start_s(container)
+def _seek(
+    container: av.container.InputContainer, stream: av.AudioStream, interval: Interval
+) -> Floats:
+    origin_seconds = start_s(container)
     target_seconds = max(interval.start_seconds - LEAD_IN_SECONDS, 0)
     container.seek(int((origin_seconds + target_seconds) * av.time_base))
     resampler, times = Resampler(RATE_HZ), list[float]()

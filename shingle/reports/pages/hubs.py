@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from shingle.reports.hub_figures import hub_figures
+from shingle.reports.hub_figures import METHODS, hub_figures
 from shingle.reports.pages.rendering import render
+from shingle.reports.words import short_paths
 from shingle.reranking.hubs import OCCURRENCE_NEIGHBOURS
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ def hubs_page(catalogue: "Catalogue") -> str:
         "hubs.html",
         info=catalogue.info(),
         hubs=hubs,
+        names=list(short_paths(hubs.tracks).values()),
+        methods=METHODS,
         figures=hub_figures(hubs.reports.values()),
         neighbours=OCCURRENCE_NEIGHBOURS,
         highest=max(report.highest_occurrence for report in hubs.reports.values()),

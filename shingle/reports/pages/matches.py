@@ -1,14 +1,18 @@
 """The page for queries and their matches. However large the batch, its size is bounded."""
 
 import os
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
 
 from shingle.background.model import shipped_thresholds
 from shingle.reports.pages.exhibits import Claim, File, illustrate
+from shingle.reports.pages.names import Names
 from shingle.reports.pages.pictures import tick_seconds
 from shingle.reports.pages.rendering import render
+from shingle.reports.passages import Run, found
+from shingle.reports.words import plain
 from shingle.results import Match, Result
 from shingle.settings import Options, Settings
 
@@ -19,13 +23,13 @@ MAX_ROWS = 2000  # of the overview
 MAX_SECTIONS = 100  # queries that get a timeline
 MAX_MATCHES = 300  # that are listed under their queries
 LANE_CELLS = 1000
+LEAST_BAR_CELLS = 6  # wide enough to see and to click, however long the query is
 
 
 @dataclass
 class Listed:
     match: Match
     claim: Claim
-    lane: list[tuple[int, int]]  # the start and width of each segment, in `LANE_CELLS`
 
 
 @dataclass
@@ -38,6 +42,14 @@ class Section:
     def ticks(self) -> range:
         return range(0, int(0.96 * self.result.seconds) + 1, tick_seconds(self.result.seconds))
 
+    def bars(self, passages: Iterable[Run]) -> list[tuple[int, int]]:
+        """Their starts and widths on the timeline, in `LANE_CELLS`: one at most for each cell."""
+        scale, last = LANE_CELLS / self.result.seconds, LANE_CELLS - LEAST_BAR_CELLS
+        ends = {round(run.start * scale): round(run.end * scale) for run in passages}
+        return [
+            (min(start, last), max(end - start, LEAST_BAR_CELLS)) for start, end in ends.items()
+        ]
+
 
 def matches_page(
     results: Iterable[Result],
@@ -45,10 +57,14 @@ def matches_page(
     *,
     options: Options | None = None,
     locations: Mapping[str, str | os.PathLike[str]] | None = None,
+    original: str | os.PathLike[str] | None = None,
+    full_paths: bool = False,
+    warn: Callable[[str], None] = warnings.warn,
 ) -> str:
     """A report of `results`, which came from `catalogue` under `options`, or else from `compare`.
 
     `locations` says where a query's audio is, if not at the path that its result names.
+    `original` is the second file of `compare`. `warn` hears of each track that cannot be played.
     """
     every = list(results)
     # What has to be left out of a large batch is first the queries with nothing to say.
@@ -61,15 +77,27 @@ def matches_page(
     info = None if catalogue is None else catalogue.info()
     settings = info.settings if info else Settings()
     thresholds = info.thresholds if info else shipped_thresholds(settings)
-    claims = _list_matches(list(sections.values()), catalogue)
-    hashed = [section.query for section in sections.values()]
-    hashed += [claim.track for claim in claims if not claim.track.sha256]
-    illustrate(claims, hashed, settings, thresholds)
+    compared = os.path.abspath(original) if original else None  # noqa: PTH100 (as `compare` does)
+    listed = _listed(list(sections.values()))
+    paths = {compared, *(match.track for match, _ in listed)}
+    tracks = {path: _track_file(path, catalogue) for path in sorted(filter(None, paths))}
+    claims = [
+        Claim(section.query, tracks[match.track], match.segments) for match, section in listed
+    ]
+    for (match, section), claim in zip(listed, claims, strict=True):
+        section.listed.append(Listed(match, claim))
+    files = [*(section.query for section in sections.values()), *tracks.values()]
+    illustrate(claims, [file for file in files if not file.sha256], settings, thresholds)
+    for path, file in tracks.items():
+        if file.problem and file.wanted:
+            warn(plain(f"the page cannot play {path}: {file.problem}"))
     return render(
         "matches.html",
         results=every,
         rows=sorted(ranked[:MAX_ROWS]),
         sections=sections,
+        names=Names(every, full_paths=full_paths, original=compared),
+        original=tracks[compared] if compared else None,
         info=info,
         settings=asdict(settings),
         thresholds=thresholds,
@@ -79,8 +107,8 @@ def matches_page(
 
 
 def _interest(result: Result) -> tuple[float, bool]:
-    scores = (match.score for match in result.matches if match.kind != "unrelated")
-    return max(scores, default=0), bool(result.error)
+    scores = (match.score for match in found(result))
+    return max(scores, default=0), bool(result.error or result.warnings)
 
 
 def _section(result: Result, locations: Mapping[str, str | os.PathLike[str]]) -> Section:
@@ -88,30 +116,17 @@ def _section(result: Result, locations: Mapping[str, str | os.PathLike[str]]) ->
     return Section(result, File([path], result.seconds))
 
 
-def _list_matches(sections: list[Section], catalogue: "Catalogue | None") -> list[Claim]:
-    """Fill the sections: every query's best match comes before any query's second."""
+def _listed(sections: list[Section]) -> list[tuple[Match, Section]]:
+    """Every query's best match comes before any query's second."""
     ranked = sorted(
         ((rank, match, s) for s in sections for rank, match in enumerate(s.result.matches)),
         key=lambda row: (row[0], -row[1].score),
-    )[:MAX_MATCHES]
-    files = _track_files({match.track for _, match, _ in ranked}, catalogue)
-    claims = []
-    for _, match, section in ranked:
-        claim = Claim(section.query, files[match.track], match.segments, match.kind == "cover")
-        section.listed.append(Listed(match, claim, _lane(match, section.result)))
-        claims.append(claim)
-    return claims
+    )
+    return [(match, section) for _, match, section in ranked[:MAX_MATCHES]]
 
 
-def _track_files(paths: set[str], catalogue: "Catalogue | None") -> dict[str, File]:
+def _track_file(path: str, catalogue: "Catalogue | None") -> File:
     if catalogue is None:
-        return {path: File([path]) for path in paths}
-    tracks = {path: catalogue.track(path) for path in paths}
-    return {path: File.of(track) if track else File([]) for path, track in tracks.items()}
-
-
-def _lane(match: Match, result: Result) -> list[tuple[int, int]]:
-    """A bar for each segment, wide enough to see however long the query is."""
-    scale = LANE_CELLS / result.seconds
-    ends = {round(s.query_start * scale): round(s.query_end * scale) for s in match.segments}
-    return [(min(start, LANE_CELLS - 3), max(end - start, 3)) for start, end in ends.items()]
+        return File([path])
+    track = catalogue.track(path)
+    return File.of(track) if track else File([])

@@ -45,15 +45,15 @@ def spectrogram(bands: Floats) -> str:
     return data_url("image/jpeg", picture.getvalue())
 
 
-def alignment(segments: Sequence[Segment], heard: Segment) -> str:
-    """Each segment as a line from the query's time to the track's. `heard` is the excerpt.
+def alignment(segments: Sequence[Segment], heard: Sequence[Segment]) -> str:
+    """Each segment as a line from the query's time to the track's. `heard` are the excerpts.
 
     The axes span the segments alone, which in the whole of a long file would be specks.
     """
     with mpl.rc_context(_STYLE):
         axes = _axes(left=0.18)
         for parts, style in (
-            ([heard], {"color": "#f6d58e", "linewidth": 9, "label": "the excerpts"}),
+            (heard, {"color": "#f6d58e", "linewidth": 9, "label": "the excerpts"}),
             (segments, {"color": ACCENT, "linewidth": 2.2, "label": "segments"}),
         ):
             across = [(part.query_start, part.query_end, np.nan) for part in parts]
@@ -63,7 +63,7 @@ def alignment(segments: Sequence[Segment], heard: Segment) -> str:
         axes.margins(0.12)
         axes.set_xlim(left=max(axes.get_xlim()[0], 0))
         axes.set_ylim(bottom=max(axes.get_ylim()[0], 0))
-        axes.set(xlabel="Time in the query", ylabel="Time in the track")
+        axes.set(xlabel="Time in the file", ylabel="Time in the track")
         for axis in (axes.xaxis, axes.yaxis):
             seconds = np.ptp(axis.get_view_interval())
             axis.set_major_locator(MultipleLocator(tick_seconds(seconds)))

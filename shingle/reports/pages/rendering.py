@@ -12,6 +12,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from shingle.reports import words
+from shingle.reports.pages import sentences
+from shingle.reports.passages import found
 from shingle.units import clock
 
 
@@ -35,9 +37,11 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: words.plain(value) if type(value) is str else value,
     )
-    environment.globals |= {"version": version("audio-shingle"), "asset": _asset, "words": words}
+    environment.globals |= {"version": version("audio-shingle"), "asset": _asset}
+    environment.globals |= {"words": words, "sentences": sentences}
     environment.filters |= {
         "clock": clock,
+        "found": found,
         "file_name": lambda path: PurePath(path).name,
         "digest": lambda text: f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'",
     }

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from threading import Lock
@@ -13,15 +13,20 @@ from uuid import UUID, uuid4
 
 from threadpoolctl import ThreadpoolController
 
-from shingle.decoding import Samples, Source
+from shingle import decoding
+from shingle.decoding import Samples, SoundTrack, Source
+from shingle.errors import AudioError
 from shingle.results import Result
 from shingle.runtime.workers import ONE_THREAD
+from shingle.search.streams import StreamAnswer, combined
 from shingle.settings import Options, Settings
 from shingle.shingler.listening import Listening
 from shingle.storage.database import Database
 
 if TYPE_CHECKING:
     from shingle.search.snapshot import FolderSnapshot, Snapshot
+
+EMPTY = "the catalogue is empty, so nothing can match"
 
 _blas = cache(ThreadpoolController)
 
@@ -47,17 +52,30 @@ class Searcher(ABC):
         """Makes the like of this searcher in another process."""
 
     def query(self, source: Source, options: Options) -> Result:
+        """Each sound track of a file is a query of its own, with a share of the false alarms."""
+        sources = [source] if isinstance(source, Samples) else decoding.sound_tracks(source)
+        rate = (options.false_alarm_rate or self._settings.false_alarm_rate) / len(sources)
+        options = replace(options, false_alarm_rate=rate) if sources[1:] else options
+        with self.searching() as snapshot:
+            answers = [self._answer(snapshot, each, options) for each in sources]
+            is_empty = not snapshot.tracks
+        name = "samples" if isinstance(source, Samples) else os.fspath(source)
+        result = combined(name, answers, options.nearest)
+        return replace(result, warnings=(*result.warnings, EMPTY)) if is_empty else result
+
+    def _answer(self, snapshot: "Snapshot", source: Source, options: Options) -> StreamAnswer:
         from shingle.search.query import Query
 
-        listening = Listening(source, self._settings)
-        with self.searching() as snapshot:
-            query = Query(snapshot, options)
-            for block in listening:
-                query.push(block.bands)
-            query.finish()
-            matches = query.matches(listening.seconds)
-        name = "samples" if isinstance(source, Samples) else os.fspath(source)
-        return Result(name, listening.seconds, matches, tuple(listening.recording.warnings))
+        stream = source.stream if isinstance(source, SoundTrack) else None
+        listening, query = Listening(source, self._settings), Query(snapshot, options)
+        try:
+            query.hear(listening)
+        except AudioError as error:
+            if stream is None:
+                raise
+            return StreamAnswer(stream, 0, (), [str(error)], is_silent=True)
+        seconds, warnings = listening.seconds, listening.recording.warnings
+        return StreamAnswer(stream, seconds, query.matches(seconds), warnings, listening.is_silent)
 
 
 class FolderSearcher(Searcher):
@@ -66,11 +84,14 @@ class FolderSearcher(Searcher):
         self.database = database
         self.folders.insert(0, database.folder)
         self._snapshot: FolderSnapshot | None = None
+        self._pid = os.getpid()
 
     @contextmanager
     def searching(self) -> Iterator["FolderSnapshot"]:
         from shingle.search.snapshot import FolderSnapshot
 
+        if self._pid != os.getpid():  # forked, perhaps in the middle of another thread's search
+            self._pid, self._lock, self._snapshot = os.getpid(), Lock(), None
         with self._lock, self.database.read() as records, one_blas_thread():
             if self._snapshot and self._snapshot.version != records.transaction.version:
                 self._snapshot.discard()
@@ -92,8 +113,8 @@ class Batch:
     options: Options
     id: UUID = field(default_factory=uuid4)
 
-    def __call__(self, path: str) -> Result:
-        return _searcher(self).query(path, self.options)
+    def __call__(self, source: Source) -> Result:
+        return _searcher(self).query(source, self.options)
 
 
 @lru_cache(2)

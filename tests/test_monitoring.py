@@ -2,14 +2,19 @@ import json
 import subprocess
 import threading
 import time
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from shingle import AudioError, Catalogue
-from shingle.decoding import Recording, live
+from shingle.decoding import Recording, stations
+from shingle.results import Event, Segment
+from shingle.search import live
+from shingle.search.live import Arrivals
 from tests.conftest import COMMAND, FIXTURES
 from tests.encoding import write_audio
 
@@ -121,13 +126,13 @@ def test_a_stream_of_a_stated_length_ends_well(six_tracks, truth, serve):
 
 
 def test_a_stalled_or_dropped_stream_is_taken_up_again(six_tracks, serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(live, "STALL_SECONDS", 0.5)
-    monkeypatch.setattr(live, "RETRY_SECONDS", 0.05)
+    monkeypatch.setattr(stations, "STALL_SECONDS", 0.5)
+    monkeypatch.setattr(stations, "RETRY_SECONDS", 0.05)
     names = "low-tide.opus", "paper-kites.mp3", "harbour-lights.ogg"
     stalls, drops, last = (excerpt_bytes(tmp_path, name, ".mp3") for name in names)
     url = serve(sending(stalls, then_quiet_seconds=30), sending(drops), sending(last))
     events = []
-    with pytest.raises(AudioError, match="no audio for 1 s: HTTP Error 503"):
+    with pytest.raises(AudioError, match="no audio for 1 s: Server returned 5XX"):
         events.extend(Catalogue(six_tracks).monitor(url, patience_seconds=1))
     found = sorted(stretches(events), key=lambda row: row[1])
     assert [row[0] for row in found] == [Path(name).stem for name in names]
@@ -143,3 +148,26 @@ def test_a_playlist_leads_nowhere(six_tracks, serve):
 def test_a_missing_source_is_one_line(six_tracks, run_shingle, tmp_path):
     done = run_shingle("monitor", "-c", six_tracks, tmp_path / "absent.mp3")
     assert (done.returncode, done.stderr) == (1, f"shingle: {tmp_path}/absent.mp3: no such file\n")
+
+
+def test_a_password_is_not_printed(six_tracks, run_shingle, serve):
+    url = serve(sending(b"A page"))
+    done = run_shingle("monitor", "-c", six_tracks, url.replace("//", "//ann:secret@"))
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"shingle: {url.replace('//', '//ann:***@')}: ")
+    assert "secret" not in done.stderr
+
+
+def test_times_of_day_allow_for_a_burst_and_an_outage(monkeypatch):
+    """Second s is played at 1000 + s. The first ten come at once, and a minute is lost at 30."""
+    arrivals = Arrivals(1)
+    clock = (1000 + max(s, 10) + 60 * (s > 30) for s in range(1, 61))
+    monkeypatch.setattr(live, "time", SimpleNamespace(time=clock.__next__))
+    list(arrivals.noted([[0]] * 60))
+
+    def stamp(event, second):
+        segment = Segment(second, second, 0, 0, 1, 0)
+        when = arrivals.time_of(Event(event, "", "copy", 1, segment, {}, 60))
+        return datetime.fromisoformat(when).timestamp()
+
+    assert [stamp("start", 2), stamp("end", 31), stamp("start", 29)] == [1002, 1031, 1089]

@@ -79,7 +79,7 @@ def _client(url: str, clips: list[Path], rounds: int, period_seconds: float) -> 
     return statuses
 
 
-def _resident_mb(pid: int) -> float:
+def resident_mb(pid: int) -> float:
     return int(Path(f"/proc/{pid}/status").read_text().partition("VmRSS:")[2].split()[0]) / 1024
 
 
@@ -103,7 +103,7 @@ def main() -> None:
             ]
             for sample in range(1, MEMORY_SAMPLES + 1):
                 time.sleep(asked.seconds / MEMORY_SAMPLES)
-                sizes = " + ".join(f"{_resident_mb(each):.1f}" for each in [pid, *workers(pid)])
+                sizes = " + ".join(f"{resident_mb(each):.1f}" for each in [pid, *workers(pid)])
                 print(f"At {sample * asked.seconds / MEMORY_SAMPLES:.0f} s: {sizes} MB resident")
         print("Answers by status:", dict(sum((c.result() for c in clients), Counter[int]())))
 

@@ -20,7 +20,7 @@ commands = typer.Typer()
 
 @commands.command(epilog="Example: shingle monitor http://radio.example/live.mp3 --format jsonl")
 def monitor(
-    source: Annotated[str, Argument(help="A growing file, an HTTP stream, or - for a pipe.")],
+    source: Annotated[str, Argument(help="A station's URL, a growing file, or - for a pipe.")],
     catalogue: Folder = DEFAULT_CATALOGUE,
     patience: Annotated[
         float, Option(min=0, metavar="SECONDS", help="How long to wait for more audio.")
@@ -28,6 +28,8 @@ def monitor(
     output_format: Listing = "table",
 ) -> None:
     """Print an event when a track starts or stops playing in a live source."""
+    from shingle.decoding.stations import without_password
+
     events = shingle.Catalogue(catalogue).monitor(source, patience_seconds=patience)
     try:
         for event in events:
@@ -35,7 +37,7 @@ def monitor(
                 json.dumps(asdict(event)) if output_format == "jsonl" else _line(event), flush=True
             )
     except shingle.AudioError as error:
-        raise shingle.AudioError(f"{source}: {error}") from error
+        raise shingle.AudioError(f"{without_password(source)}: {error}") from None
 
 
 def _line(event: Event) -> str:
@@ -43,4 +45,5 @@ def _line(event: Event) -> str:
     here = segment.query_start if starts else segment.query_end
     there = segment.track_start if starts else segment.track_end
     words = [f"{PurePath(event.track).name} at {clock(there)}", *alterations(segment)]
-    return plain(f"{clock(here):>8}  {event.event:<5}  {', '.join(words)}")
+    day_and_time = event.time[:19].replace("T", " ")
+    return plain(f"{day_and_time}  {clock(here):>8}  {event.event:<5}  {', '.join(words)}")

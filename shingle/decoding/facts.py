@@ -1,7 +1,7 @@
 """What a file says of itself, as plain records. Nothing here needs NumPy or a decoder."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 
@@ -38,3 +38,20 @@ class SoundTrack:
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
+
+
+@dataclass
+class Report:
+    """What a reader learns about a file besides its samples."""
+
+    tags: list[tuple[str, str]] = field(default_factory=list)
+    facts: FileFacts | None = None
+    filled_s: float = 0.0  # silence that stands in for holes
+    missing_s: float = 0.0  # promised by a header, but neither found nor placed
+    damaged: bool = False  # something was lost, of unknown length
+
+    def warnings(self, total_s: float) -> list[str]:
+        read_s, lost_s = total_s - self.filled_s, self.filled_s + self.missing_s
+        of_all = f" of {read_s + lost_s:.1f} s" if lost_s else ""
+        warning = f"damaged or cut short: {read_s:.1f} s{of_all} were readable"
+        return [warning] if lost_s or self.damaged else []

@@ -1,39 +1,93 @@
 """Decoding with FFmpeg: quickly while all is well, packet by packet once it is not.
 
-The quick way keeps the packet loop in C, but cannot skip a bad packet, fill a hole or follow a
-change of format. At the first of those, the careful way starts over and drops what the quick
-way has already given.
+The quick way keeps the packet loop in C, and takes a third less time, but cannot skip a bad packet,
+fill a hole or follow a change of format. At the first of those, the careful way starts over and
+drops what the quick way has already given.
 """
 
-from collections.abc import Generator, Iterator
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
 
 import av
 import numpy as np
 from av.container import InputContainer
 
 from shingle.arrays import Floats
-from shingle.decoding.container import Input, facts_of, sound_track, start_s, stated_length_s
-from shingle.decoding.headers import TAG_START
-from shingle.decoding.holes import leap_s, with_holes
-from shingle.decoding.report import Report
+from shingle.decoding.container import (
+    facts_of,
+    format_of,
+    open_container,
+    packets,
+    restrictions,
+    sound_track,
+    start_s,
+    stated_length_s,
+)
+from shingle.decoding.facts import Report, SoundTrack
+from shingle.decoding.headers import TAG_START, Span
 from shingle.decoding.resampling import CHUNK_SAMPLES, Chain, Resampler, to_chunk
-from shingle.errors import AudioError
+from shingle.decoding.tags import container_tags
 
 # The quick way takes one frame from each packet, and other codecs may put several there.
 _QUICK_CODECS = ("aac", "ac3", "alac", "eac3", "flac", "mp2", "mp3", "opus", "pcm_", "vorbis")
+_PROTOCOLS = "subfile,file"
 _SLACK_S = 0.25  # a smaller loss may be only an encoder's padding, or the join of two files
 _SLACK_BYTES = 1000  # some encoders leave a stray packet that holds no audio
-_MAX_READ_ERRORS = 100  # in a row; a demuxer may fail at the same place for ever
+_JITTER_S = 0.08  # the timestamps of intact files stray by up to a packet
+_MAX_HOLE_S = 3600.0  # a longer leap is a broken or restarted clock
+
+
+@dataclass
+class Input:
+    """A span of a file, and how to demux it."""
+
+    path: str | os.PathLike[str]
+    span: Span
+    options: dict[str, str] = field(default_factory=dict)
+    format_name: str | None = None  # None leaves FFmpeg to find it
+
+    @contextmanager
+    def open(self) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+        number = self.path.stream if isinstance(self.path, SoundTrack) else None
+        with open_container(self._url, _PROTOCOLS, self._options, self.format_name) as container:
+            yield container, sound_track(container, number)
+
+    def amovie_arguments(self, format_name: str, stream: int) -> bytes:
+        """Arguments for the filter that decodes a stream without a return to Python.
+
+        PyAV takes options only as UTF-8, which not every path is, but arguments as bytes too.
+        Within quotes, FFmpeg's parser gives a meaning only to the next quote.
+        """
+        options = restrictions(_PROTOCOLS, None) | self._options
+        values = {
+            "filename": self._url.replace("'", r"'\''"),
+            "format_name": format_name,
+            "format_opts": ":".join(map("=".join, options.items())),
+            "stream_index": stream,
+            "dec_threads": 1,
+        }
+        return os.fsencode(":".join(f"{name}='{value}'" for name, value in values.items()))
+
+    @property
+    def _url(self) -> str:
+        # Naming the protocols keeps a colon in the path from being read as one.
+        return f"subfile:file:{os.fspath(self.path)}"
+
+    @property
+    def _options(self) -> dict[str, str]:
+        return {"start": str(self.span.start), "end": str(self.span.end), **self.options}
 
 
 def read(source: Input, rate_hz: int, report: Report) -> Iterator[Floats]:
     """Yield chunks of frames × channels."""
-    with source.open() as container:
-        stream = sound_track(container, source.stream)
-        report.add_tags(container.metadata)
-        report.add_tags(stream.metadata)
-        report.facts = report.facts or facts_of(container, stream)
-        arguments = source.amovie_arguments(stream)
+    with source.open() as (container, stream):
+        if report.facts is None:
+            report.tags += container_tags(container, stream)
+            report.facts = facts_of(container, stream)
+        arguments = source.amovie_arguments(format_of(container), stream.index)
         suits_quick_way = stream.codec_context.name.startswith(_QUICK_CODECS)
         origin_s, stated_s = start_s(container), stated_length_s(container, stream)
 
@@ -61,7 +115,7 @@ def _read_quickly(
     try:
         for frame in Chain("amovie", arguments, rate_hz).pull():
             before = count + (held.samples if held else 0)
-            if leap_s(frame, origin_s + before / rate_hz):
+            if _leap_s(frame, origin_s + before / rate_hz):
                 return count, False
             if held is not None:
                 yield to_chunk(held)
@@ -75,32 +129,32 @@ def _read_quickly(
 
 
 def _read_carefully(source: Input, rate_hz: int, report: Report) -> Iterator[Floats]:
-    with source.open() as container:
-        stream = sound_track(container, source.stream)
-        frames = decoded_frames(container, stream, report)
-        timed = with_holes(frames, start_s(container), stated_length_s(container, stream))
-        resampler = Resampler(rate_hz)
-        try:
-            for number, (hole_s, frame) in enumerate(timed):
-                if hole_s:
-                    yield from resampler.flush()
-                    yield from _silence(round(hole_s * rate_hz), frame)
-                    if number and hole_s > _SLACK_S:  # the sound of a video may start late
-                        report.filled_s += hole_s
-                yield from resampler.feed(frame)
-            yield from resampler.flush()
-        except av.FFmpegError as error:
-            raise AudioError("the audio is in a format that cannot be converted") from error
+    with source.open() as (container, stream):
+        stated_s, resampler = stated_length_s(container, stream), Resampler(rate_hz)
+        timed = with_holes(_frames(container, stream, report), start_s(container), stated_s)
+        for number, (hole_s, frame) in enumerate(timed):
+            if hole_s:
+                yield from resampler.flush()
+                for left in range(round(hole_s * rate_hz), 0, -CHUNK_SAMPLES):
+                    yield np.zeros((min(left, CHUNK_SAMPLES), frame.layout.nb_channels), np.float32)
+                if number and hole_s > _SLACK_S:  # the sound of a video may start late
+                    report.filled_s += hole_s
+            yield from resampler.feed(frame)
+        yield from resampler.flush()
 
 
-def decoded_frames(
+def _frames(
     container: InputContainer, stream: av.AudioStream, report: Report
 ) -> Iterator[av.AudioFrame]:
-    stream.codec_context.thread_count = 1
-    lost_bytes = 0
-    for packet in _packets(container, stream, report):
+    lost_bytes, is_flac = 0, format_of(container) == "flac"
+    for packet in packets(container, stream, report):
         try:
-            yield from (frame for frame in stream.decode(packet) if frame.samples and frame.rate)
+            for frame in _decode(stream, packet):
+                # FLAC counts samples, at a rate that FFmpeg may have taken from junk at the start.
+                if is_flac and stream.time_base and frame.rate * stream.time_base != 1:
+                    frame.pts = None
+                if frame.samples and frame.rate:
+                    yield frame
         except av.FFmpegError:
             # The tags between joined MP3s arrive as packets.
             if packet is not None and not TAG_START.match(bytes(packet)):
@@ -108,27 +162,44 @@ def decoded_frames(
     report.damaged |= lost_bytes > _SLACK_BYTES
 
 
-def _packets(
-    container: InputContainer, stream: av.AudioStream, report: Report
-) -> "Iterator[av.Packet[av.AudioStream] | None]":
-    """Yield the readable packets, then None to drain the decoder."""
-    errors = 0
-    while errors < _MAX_READ_ERRORS:
-        try:
-            for packet in container.demux(stream):
-                if packet.size:  # an empty one would end the decoding
-                    errors = 0
-                    yield packet
-            break
-        except IndexError:  # PyAV, at the end of a file in which a stream began midway
-            break
-        except av.FFmpegError:
-            errors += 1
-            report.damaged = True
-    yield None
+def _decode(
+    stream: av.AudioStream, packet: "av.Packet[av.AudioStream] | None"
+) -> list[av.AudioFrame]:
+    try:
+        return stream.decode(packet)
+    except av.InvalidDataError:
+        if stream.codec_context.name != "flac":
+            raise
+        # A FLAC frame stands alone, but a decoder refuses a bit depth other than its first.
+        return av.CodecContext.create("flac", "r").decode(packet)
 
 
-def _silence(count: int, like: av.AudioFrame) -> Iterator[Floats]:
-    for start in range(0, count, CHUNK_SAMPLES):
-        shape = min(CHUNK_SAMPLES, count - start), like.layout.nb_channels
-        yield np.zeros(shape, dtype=np.float32)
+def with_holes(
+    frames: Iterable[av.AudioFrame], origin_s: float, stated_s: float
+) -> Iterator[tuple[float, av.AudioFrame]]:
+    """Yield each frame after the seconds that its timestamp shows are missing before it.
+
+    Timestamps can be damaged too. A leap counts only if the next frame follows on from it, and
+    is a hole only if it fits in the stated length (0 if there is none).
+    """
+    expected_s = origin_s
+    elapsed_s = 0.0  # since the first frame
+    for frame, following in pairwise(chain(frames, [None])):
+        assert frame is not None
+        length_s = frame.samples / frame.rate
+        hole_s = 0.0
+        leap = _leap_s(frame, expected_s)
+        if leap and following and not _leap_s(following, expected_s + leap + length_s):
+            expected_s += leap
+            room_s = stated_s - elapsed_s if stated_s and elapsed_s else _MAX_HOLE_S
+            if 0 < leap <= min(room_s, _MAX_HOLE_S):
+                hole_s = leap
+        expected_s += length_s
+        elapsed_s += length_s + (hole_s if elapsed_s else 0.0)
+        yield hole_s, frame
+
+
+def _leap_s(frame: av.AudioFrame, expected_s: float) -> float:
+    """How much later than expected the frame is stamped, or 0 if it is about on time."""
+    time_s = frame.time
+    return 0.0 if time_s is None or abs(time_s - expected_s) <= _JITTER_S else time_s - expected_s

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import sys
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -60,13 +61,32 @@ def find_audio(paths: Iterable[str | os.PathLike[str]]) -> Found:
 
 
 def read_list(file: str | os.PathLike[str]) -> list[str]:
-    """Read one path from each line that is not blank, less any spaces at its end."""
+    """Read one path from each line of a list, an M3U playlist, or standard input ("-")."""
+    is_piped = os.fspath(file) == "-"
     try:
-        text = os.fsdecode(Path(file).read_bytes().removeprefix(BOM_UTF8))
+        data = sys.stdin.buffer.read() if is_piped else Path(file).read_bytes()
     except OSError as error:
         raise ShingleError(f"cannot read the list {file}: {error.strerror}") from error
+    text = data.removeprefix(BOM_UTF8).decode(errors="surrogateescape")
     # splitlines would also split at characters that a name may hold.
-    return [line.rstrip(" \t") for line in re.split("[\r\n]", text) if line.strip()]
+    paths = [line.rstrip(" \t") for line in re.split("[\r\n]", text) if line.strip()]
+    if text.startswith("#EXTM3U") or Path(file).suffix.lower() in (".m3u", ".m3u8"):
+        paths = [_entry(line, Path(file).parent) for line in paths if not line.startswith("#")]
+    # On Linux, a name that is not UTF-8 may be a file's true one.
+    garbled = [path for path in paths if re.search("[\0\udc80-\udcff]", path)]
+    if garbled and not any(map(os.path.lexists, garbled)):
+        encoding = "UTF-16" if "\0" in text else "Windows-1252 or the like"
+        raise ShingleError(f"the list {file} is in {encoding}: save it as UTF-8")
+    return paths
+
+
+def _entry(line: str, folder: Path) -> str:
+    """Players write paths that start from the playlist, with either slash, or file: URLs."""
+    if line.startswith("file:"):
+        from urllib.request import url2pathname
+
+        return url2pathname(re.sub("^file:(//(localhost)?(?=/))?", "", line))
+    return str(folder / (line if os.path.lexists(folder / line) else line.replace("\\", "/")))
 
 
 @contextmanager

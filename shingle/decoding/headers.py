@@ -3,10 +3,13 @@
 import re
 import struct
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
+from shingle.decoding.facts import Report
+
 _OGG_PAGE = b"OggS\0"
-_OGG_FIRST_PAGE = re.compile(_OGG_PAGE + b"\x02")
+OGG_FIRST_PAGE = _OGG_PAGE + b"\x02"
 _OGG_HEADER_BYTES = 27
 _OGG_MAX_PAGE_BYTES = _OGG_HEADER_BYTES + 255 + 255 * 255
 _SCAN_BYTES = 1 << 18
@@ -21,7 +24,8 @@ _WAV_PLACEHOLDER_MASK = 0x7FFF_0000
 _ASF_FILE_SIZE = re.compile(rb"\xa1\xdc\xab\x8c\x47\xa9\xcf\x11.{32}(.{8})", re.DOTALL)
 
 _ID3_HEADER_BYTES = 10
-_MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
+_MPEG_FRAME = re.compile(rb"\xff[\xe2-\xe5\xf2-\xf5\xfa-\xfd].", re.DOTALL)  # of layer 2 or 3
+_ID3V1_BYTES, _APE_FOOTER_BYTES, _APE_MAX_ITEMS = 128, 32, 256
 
 TAG_START = re.compile(rb"\0?(ID3|TAG|APETAGEX)")
 
@@ -40,30 +44,26 @@ class WavHeader(NamedTuple):
     missing_s: float = 0.0  # stated, but past the end of the file
 
 
-def ogg_links(file: BinaryIO, size: int) -> Iterator[Span]:
+def ogg_links(file: BinaryIO, size: int, report: Report) -> Iterator[Span]:
     """Split a chained Ogg file. FFmpeg stops at a link that changes the rate or the codec."""
     start = headers_end = 0
-    for offset in _ogg_first_pages(file, size):
+    for offset in chain(_ogg_first_pages(file, size), [size]):
         # The streams of one link, such as picture and sound, have their first pages side by side.
         if offset > headers_end:
+            # Many whole files lack the end-of-stream flag, but none ends inside a page.
+            tail = file.seek(max(start, offset - _OGG_MAX_PAGE_BYTES))
+            last_page = file.read(offset - tail).rfind(_OGG_PAGE)
+            report.damaged |= last_page < 0 or _ogg_page_end(file, tail + last_page) > offset
             yield Span(start, offset)
             start = offset
         headers_end = _ogg_page_end(file, offset)
-    yield Span(start, size)
-
-
-def ogg_is_cut(file: BinaryIO, link: Span) -> bool:
-    """Whether the link ends inside a page. Many whole files lack the end-of-stream flag."""
-    tail_start = file.seek(max(link.start, link.end - _OGG_MAX_PAGE_BYTES))
-    last_page = file.read(link.end - tail_start).rfind(_OGG_PAGE)
-    return last_page < 0 or _ogg_page_end(file, tail_start + last_page) > link.end
 
 
 def _ogg_first_pages(file: BinaryIO, size: int) -> Iterator[int]:
     for start in range(0, size, _SCAN_BYTES):
         file.seek(start)
         window = file.read(_SCAN_BYTES + len(_OGG_PAGE))
-        yield from (start + match.start() for match in _OGG_FIRST_PAGE.finditer(window))
+        yield from (start + match.start() for match in re.finditer(OGG_FIRST_PAGE, window))
 
 
 def _ogg_page_end(file: BinaryIO, offset: int) -> int:
@@ -112,14 +112,32 @@ def asf_is_cut(file: BinaryIO, size: int) -> bool:
     return stated is not None and int.from_bytes(stated[1], "little") > size
 
 
-def mp3_follows_id3(file: BinaryIO) -> bool:
-    """Whether the opening ID3 tag leads to an MP3 frame. AAC and FLAC may carry the tag too."""
+def first_mpeg_frame(file: BinaryIO) -> bytes | None:
+    """Three bytes of its header, at the start or after an ID3 tag, which AAC and FLAC carry too."""
     file.seek(0)
-    length = 0
-    for seven_bits in _read_fields(file, "6x4B"):
-        length = length << 7 | seven_bits
-    file.seek(_ID3_HEADER_BYTES + length)
-    return _MP3_FRAME.match(file.read(2)) is not None
+    mark, *digits = _read_fields(file, "3s3x4B")
+    length = sum(digit << 7 * place for place, digit in enumerate(reversed(digits)))
+    file.seek(_ID3_HEADER_BYTES + length if mark == b"ID3" else 0)
+    return header if _MPEG_FRAME.match(header := file.read(3)) else None
+
+
+def ape_tag(file: BinaryIO, size: int) -> tuple[int, list[tuple[str, str]]]:
+    """Where an APE tag starts, and its texts. It is last in the file, or before an ID3v1 tag."""
+    for end in (size, size - _ID3V1_BYTES):
+        file.seek(max(0, end - _APE_FOOTER_BYTES))
+        mark, length, count, flags = _read_fields(file, "<8s4x3I")
+        if mark == b"APETAGEX" and length + _APE_FOOTER_BYTES < end:
+            offset, texts = end - length, []
+            for _ in range(min(count, _APE_MAX_ITEMS)):
+                file.seek(offset)
+                value_bytes, kind, start = _read_fields(file, "<2I1024s")
+                name, _, value = start.partition(b"\0")
+                offset += 9 + len(name) + value_bytes
+                if not kind & 0b110 and offset < end:
+                    text = value[:value_bytes].replace(b"\0", b"; ").decode(errors="ignore")
+                    texts.append((name.decode("latin-1"), text))
+            return end - length - (flags >> 31) * _APE_FOOTER_BYTES, texts  # less its header
+    return size, []
 
 
 def _read_fields(file: BinaryIO, layout: str) -> tuple[Any, ...]:

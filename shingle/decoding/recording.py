@@ -8,9 +8,8 @@ import numpy as np
 
 from shingle.arrays import Floats
 from shingle.decoding.downmix import Downmix
-from shingle.decoding.facts import FileFacts
+from shingle.decoding.facts import FileFacts, Report
 from shingle.decoding.limits import check_duration
-from shingle.decoding.report import Report
 from shingle.decoding.samples import Samples, Source
 
 MIX_S = 12  # how often the channels' polarity is judged
@@ -47,7 +46,7 @@ class Recording:
             check_duration(count / self.rate_hz)
             yield block
         self.warnings = report.warnings(count / self.rate_hz)
-        self.tags = report.tags
+        self.tags = dict(report.tags)
         self.facts = report.facts and replace(report.facts, damaged=bool(self.warnings))
 
     def _chunks(self, report: Report) -> Iterator[Floats]:

@@ -5,6 +5,7 @@ because FFmpeg's own downmix cancels opposed channels and drops the LFE.
 """
 
 import gc
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import cast
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from shingle.arrays import Floats
 from shingle.decoding.limits import check_format
+from shingle.errors import AudioError
 
 # Packets are regrouped before the resampler, to spare it most of its calls, and after it, to spare
 # Python's. Much larger buffers are slower: each comes fresh from the system, page by page.
@@ -41,11 +43,13 @@ class Chain:
         graph.link_nodes(self._source, *filters).configure()
 
     def __del__(self) -> None:
-        # A PyAV graph and its filters refer to each other and have no close(), so the file and
-        # its buffers would wait for a full collection, which can be thousands of files away.
-        for registry in gc.get_referents(self._graph):
-            if isinstance(registry, dict | list):
-                registry.clear()
+        # A graph and its filters refer to each other and have no close(), so the file would stay
+        # open until a full collection. That takes 50 ms, and a younger one mostly suffices.
+        graph = weakref.ref(self._graph)
+        vars(self).clear()
+        for generation in range(3):
+            if graph():
+                gc.collect(generation)
 
     def push(self, frame: av.AudioFrame | None) -> None:
         self._source.push(frame)
@@ -74,12 +78,11 @@ class Resampler:
             yield from self.flush()
             check_format(frame.rate, frame.layout.nb_channels)
             self._format = frame_format
-            self._chain = Chain(
-                "abuffer",
-                f"sample_rate={frame.rate}:sample_fmt={frame.format.name}"
-                f":channel_layout={frame.layout.name}",
-                self._rate_hz,
-            )
+            arguments = "sample_rate={}:sample_fmt={}:channel_layout={.name}".format(*frame_format)
+            try:
+                self._chain = Chain("abuffer", arguments, self._rate_hz)
+            except av.FFmpegError as error:
+                raise AudioError("the audio is in a format that cannot be converted") from error
         frame.pts = None
         self._chain.push(frame)
         self._waiting += frame.samples

@@ -19,3 +19,4 @@ class Event:
     heard_seconds: float  # how much audio had arrived when this became clear
     id: str | None = None  # the user's own, as is the metadata
     metadata: dict[str, str] = field(default_factory=dict)
+    time: str = ""  # of the start or the end, in ISO 8601, by this machine's clock and time zone

@@ -1,6 +1,8 @@
 """Finding audio in folders and lists."""
 
+import io
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -76,7 +78,9 @@ def test_a_folder_that_cannot_be_listed_is_not_lost(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("bom", "end"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n")])
-def test_list_files(tmp_path, bom, end):
+def test_list_files(tmp_path, bom, end, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    touch(tmp_path, os.fsdecode(b"caf\xe9.mp3"))
     names = [b"a b.mp3", b"caf\xe9.mp3", "夜\u2028曲.ogg".encode()]
     file = tmp_path / "list.txt"
     file.write_bytes(bom + end.join([names[0], b"", b"  ", *names[1:], b""]))
@@ -86,3 +90,24 @@ def test_list_files(tmp_path, bom, end):
 def test_missing_list_file(tmp_path):
     with pytest.raises(ShingleError, match=r"cannot read the list .*absent\.txt"):
         read_list(tmp_path / "absent.txt")
+
+
+@pytest.mark.parametrize(("name", "first"), [("a.txt", "#EXTM3U"), ("a.M3U8", "# Best of")])
+def test_playlists(tmp_path, name, first):
+    songs = touch(tmp_path, "lists/a.mp3", "b/2.mp3", "c/é 3.mp3", "d/4.mp3")
+    lines = first, "#EXTINF:12,A", "a.mp3", "..\\b\\2.mp3", songs[2].as_uri(), str(songs[3])
+    (tmp_path / "lists" / name).write_text("\r\n".join(lines), "utf-8-sig")
+    assert [Path(path).resolve() for path in read_list(tmp_path / "lists" / name)] == songs
+
+
+def test_a_piped_list(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"#1.mp3\nb.mp3\n")))
+    assert read_list(Path("-")) == ["#1.mp3", "b.mp3"]
+
+
+@pytest.mark.parametrize("encoding", ["UTF-16", "UTF-16-LE", "Windows-1252"])
+def test_a_list_in_another_encoding_names_it(tmp_path, encoding):
+    (song,) = touch(tmp_path, "café.mp3")
+    (tmp_path / "list").write_text(f"{song}\n", encoding)
+    with pytest.raises(ShingleError, match=f"{encoding[:6]}.*save it as UTF-8"):
+        read_list(tmp_path / "list")

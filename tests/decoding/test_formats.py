@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from shingle.decoding import Recording, Samples, ffmpeg
-from shingle.decoding.report import MAX_OTHER_TAGS, MAX_TAG_CHARACTERS
+from shingle.decoding import FileFacts, Recording, Samples, ffmpeg
 from tests.decoding.signals import RATE_HZ, assert_heard, decode, music, stereo
 from tests.encoding import DEFAULTS, write_audio
 
@@ -141,31 +140,6 @@ def test_flac_behind_an_id3_tag(tmp_path):
     assert_clean(path)
 
 
-@pytest.mark.parametrize(
-    ("suffix", "isrc_key"), [(".mp3", "TSRC"), (".flac", "ISRC"), (".ogg", "ISRC")]
-)
-def test_tags(tmp_path, suffix, isrc_key):
-    tags = {"title": "夜曲", "ARTIST": "Ann", isrc_key: "GB0000000001"}
-    _, recording = decode(write_music(tmp_path / f"a{suffix}", 0.5, tags=tags))
-    expected = {"title": "夜曲", "artist": "Ann", "isrc": "GB0000000001"}
-    assert expected.items() <= recording.tags.items()
-
-
-def test_tags_are_bounded_and_keep_the_title(tmp_path):
-    tags = {f"note{number}": "x" * 2_000 for number in range(200)} | {"title": "Last"}
-    _, recording = decode(write_music(tmp_path / "a.flac", 0.5, tags=tags))
-    assert len(recording.tags) == MAX_OTHER_TAGS + 1
-    assert max(map(len, recording.tags.values())) == MAX_TAG_CHARACTERS
-    assert recording.tags["title"] == "Last"
-
-
-def test_tags_in_a_legacy_encoding(tmp_path):
-    path = write_music(tmp_path / "a.wav", tags={"title": "cafe"})
-    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9", 1))
-    assert_clean(path)
-    assert decode(path)[1].tags["title"] == "caf?"
-
-
 def ogg_checksum(page):
     value = 0
     for byte in page:
@@ -186,6 +160,56 @@ def test_an_ogg_that_only_libsndfile_reads(tmp_path):
         av.open(path)
     assert_clean(path)
     assert decode(path)[1].tags["title"] == "Sea"
+
+
+def test_opus_that_skips_a_long_start(tmp_path):
+    path = write_music(tmp_path / "a.opus", 3)
+    data = path.read_bytes()
+    page = bytearray(data[:22] + bytes(4) + data[26:47])
+    struct.pack_into("<H", page, page.index(b"OpusHead") + 10, 48_000)
+    struct.pack_into("<I", page, 22, ogg_checksum(page))
+    path.write_bytes(page + data[47:])
+    decoded, recording = decode(path)
+    assert (len(decoded) / RATE_HZ, recording.warnings) == (pytest.approx(2, abs=0.05), [])
+
+
+def flac_frames(path):
+    with av.open(path) as container:
+        return [bytes(packet) for packet in container.demux()]
+
+
+@pytest.mark.parametrize("change", [(32_000, "PCM_16"), (48_000, "PCM_24")])
+def test_flac_that_changes_its_rate_or_depth(tmp_path, change):
+    for name, (rate_hz, subtype) in {"a": (48_000, "PCM_16"), "b": change}.items():
+        soundfile.write(tmp_path / f"{name}.flac", music(8, rate_hz), rate_hz, subtype)
+    first, second = (flac_frames(tmp_path / f"{name}.flac") for name in "ab")
+    (tmp_path / "c.flac").write_bytes(b"".join(first[:20] + second[20:]))
+    decoded, recording = decode(tmp_path / "c.flac")
+    left = music(8)[round(20 * 4096 / change[0] * RATE_HZ) :]
+    assert_heard(decoded, left, at_s=20 * 4096 / 48_000)
+    assert recording.warnings == []
+
+
+def test_mp3_of_a_free_bit_rate(tmp_path):
+    bare = {"write_xing": "0", "id3v2_version": "0"}
+    path = write_music(tmp_path / "a.mp3", 2, 48_000, options=bare)
+    frames = np.frombuffer(path.read_bytes(), np.uint8).reshape(-1, 384).copy()
+    frames[:, 2] &= 0x0F
+    path.write_bytes(frames)
+    assert_clean(path, within_s=0.05)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "lossless"),
+    [(".mp3", "mp3", False), (".flac", "flac", True), (".wav", "pcm_s16le", True)],
+)
+def test_facts(tmp_path, suffix, codec, lossless):
+    path = write_music(tmp_path / f"a{suffix}", 8)
+    facts = decode(path)[1].facts
+    assert facts == FileFacts(codec, lossless, facts.bit_rate, 2, 44_100, damaged=False)
+    assert facts.bit_rate == pytest.approx(path.stat().st_size, rel=0.02)
+    os.truncate(path, path.stat().st_size // 2)
+    assert decode(path)[1].facts.damaged
 
 
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "FLOAT"])

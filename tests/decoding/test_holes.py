@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import pytest
 
-from shingle.decoding.holes import with_holes
+from shingle.decoding.ffmpeg import with_holes
 
 
 def one_second_at(time_s):

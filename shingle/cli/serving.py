@@ -45,10 +45,14 @@ def serve(
     except ValueError as error:
         raise typer.BadParameter(str(error)) from error
     try:
+        import python_multipart  # noqa: F401 (Starlette would miss it only at the first form)
         import uvicorn
 
         from shingle.service.app import create_app
     except ModuleNotFoundError as error:
-        raise ShingleError(f"{error}: pip install 'audio-shingle[serve]'") from error
+        raise ShingleError(f"{error}: in Shingle's checkout, pip install '.[serve]'") from error
     app = create_app(catalogue, policy, jobs=jobs or available_cores(), references=references)
-    uvicorn.run(app, host=host, port=port, access_log=False, server_header=False, ws="none")
+    # Unless told, uvicorn takes its number of processes from $WEB_CONCURRENCY.
+    uvicorn.run(
+        app, host=host, port=port, workers=1, access_log=False, server_header=False, ws="none"
+    )

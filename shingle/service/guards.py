@@ -1,23 +1,17 @@
 """Requests that are refused, each as early as it can be known. Every refusal is {"error": why}."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from shingle.errors import CatalogueError
+from shingle.errors import CatalogueError, ShingleError
 from shingle.service.policy import Policy
 from shingle.service.pool import BusyError
-
-STALL_SECONDS = 20  # an upload that brings nothing for so long gives up its place
+from shingle.service.tasks import ParameterError
 
 
 class SameSite:
@@ -38,49 +32,32 @@ class SameSite:
         await answer(scope, receive, send)
 
 
-def check_headers(request: Request, policy: Policy) -> None:
-    _check_size(int(request.headers.get("content-length", 0)), policy)
-    if request.headers.get("content-type", "").startswith("multipart/"):
-        raise HTTPException(415, "send the file itself as the body, as curl --data-binary does")
-
-
-@asynccontextmanager
-async def received(request: Request, policy: Policy) -> AsyncIterator[Path]:
-    """The body, in a private file whose name owes nothing to the client."""
-    with TemporaryDirectory(prefix="shingle-") as folder:
-        path, chunks = Path(folder, "upload"), request.stream()
-        try:
-            with path.open("wb") as file:
-                async with asyncio.timeout(policy.timeout_seconds):
-                    while chunk := await asyncio.wait_for(anext(chunks, b""), STALL_SECONDS):
-                        _check_size(file.tell() + len(chunk), policy)
-                        file.write(chunk)
-        except (TimeoutError, ClientDisconnect):
-            raise HTTPException(408, "the upload did not finish in time") from None
-        yield path
-
-
 def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def refused(_: Request, error: HTTPException) -> JSONResponse:
         return _refusal(error.status_code, error.detail, **(error.headers or {}))
 
     @app.exception_handler(RequestValidationError)
-    async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:
-        return _refusal(400, "; ".join(f"{e['loc'][-1]}: {e['msg']}" for e in error.errors()))
+    @app.exception_handler(ValidationError)
+    async def malformed(_: Request, error: ValidationError) -> JSONResponse:
+        faults = (": ".join(map(str, [*e["loc"][-1:], e["msg"]])) for e in error.errors()[:10])
+        return _refusal(400, "; ".join(faults))
+
+    @app.exception_handler(ClientDisconnect)
+    async def left(_: Request, error: ClientDisconnect) -> JSONResponse:
+        return _refusal(408, "the client left")
 
     @app.exception_handler(BusyError)
     async def busy(_: Request, error: BusyError) -> JSONResponse:
         return _refusal(503, "the service is busy", **{"Retry-After": "1"})
 
+    @app.exception_handler(ShingleError)
+    async def unfit(_: Request, error: ShingleError) -> JSONResponse:
+        return _refusal(400 if isinstance(error, ParameterError) else 422, str(error))
+
     @app.exception_handler(CatalogueError)
     async def unusable(_: Request, error: CatalogueError) -> JSONResponse:
         return _refusal(500, f"cannot use the catalogue: {error.cause}")
-
-
-def _check_size(size_bytes: int, policy: Policy) -> None:
-    if size_bytes > policy.max_upload_bytes:
-        raise HTTPException(413, f"larger than the limit of {policy.max_upload_bytes:,} bytes")
 
 
 def _refusal(status: int, why: str, **headers: str) -> JSONResponse:

@@ -1,6 +1,6 @@
 """Where postings lie in the store: a buffer tree over the key space.
 
-A node owns a key prefix and holds sorted postings, cut into leaves of two pages. New postings go
+A node owns a key prefix and holds sorted postings, cut into leaves of whole pages. New postings go
 to the root, and a node that outgrows `NODE_POSTINGS` hands its largest share down to one child.
 So no step touches more than two nodes, whatever the index's size, and a search reads only the
 leaves whose key range holds a probed bucket. A leaf holds its keys first, and then the rest of each
@@ -13,6 +13,7 @@ rewritten.
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,9 @@ from shingle_index.hashing import KEY_BITS, POSTING, Postings
 from shingle_index.store import Row, Store, StoreError, Transaction
 
 TABLES = ("nodes", "leaves", "removed")
-LEAF_POSTINGS = (8192 - 16) // POSTING.itemsize  # LMDB puts a 16-byte header before a large value
+HEADER_BYTES = 16  # which LMDB puts before a value that takes whole pages
+LEAF_POSTINGS = (8192 - HEADER_BYTES) // POSTING.itemsize
+LARGE_PAGE_BYTES = 16384  # two of those leaves would share it, but seldom do, so one fills it
 NODE_POSTINGS = 64 * LEAF_POSTINGS  # LMDB keeps a few nodes' worth of freed pages in the file
 BRANCH_BITS = 3
 LEAVES_PER_STEP = 2000  # an index of this many more takes another step in each commit
@@ -91,13 +94,19 @@ def settle(store: Store, space: int) -> None:
     """Drain overfull nodes. The index is whole after each step, so steps can be commits."""
     pending = [Node(space)]
     while pending:
-        with store.write() as transaction:
-            # A commit waits for the disk, and a large one leaves more freed pages in the file.
-            for _ in range(min(1 + transaction.count("leaves") // LEAVES_PER_STEP, MAX_STEPS)):
-                if child := pending and _hand_down(transaction, pending[-1]):
-                    pending.append(child)
-                else:
-                    del pending[-1:]
+        pending = store.change(partial(_drain, tuple(pending)))
+
+
+def _drain(nodes: Sequence[Node], transaction: Transaction) -> list[Node]:
+    """One commit's steps. Returns the nodes that may still be overfull."""
+    pending = list(nodes)
+    # A commit waits for the disk, and a large one leaves more freed pages in the file.
+    for _ in range(min(1 + transaction.count("leaves") // LEAVES_PER_STEP, MAX_STEPS)):
+        if child := pending and _hand_down(transaction, pending[-1]):
+            pending.append(child)
+        else:
+            del pending[-1:]
+    return pending
 
 
 def scan(transaction: Transaction, space: int) -> Iterator[Postings]:
@@ -109,7 +118,7 @@ def scan(transaction: Transaction, space: int) -> Iterator[Postings]:
 def compacted(transaction: Transaction) -> Iterator[Row]:
     """The rows of an index in which removed tracks have left no trace."""
     for node in _nodes(transaction):
-        yield from _node_rows(node, _read_node(transaction, node))
+        yield from _node_rows(node, _read_node(transaction, node), transaction.page_bytes)
 
 
 def faults(transaction: Transaction) -> Iterator[str]:
@@ -120,7 +129,11 @@ def faults(transaction: Transaction) -> Iterator[str]:
         postings = read_leaves(transaction, leaf_keys)
         keys = postings["key"].astype(np.int64)
         leaves += len(leaf_keys)
-        if (np.diff(keys) < 0).any() or next(_node_rows(node, postings))[2] != fences:
+        sizes = [
+            len(leaf) for leaf in transaction.views("leaves", leaf_keys.view(LEAF_NAME).tolist())
+        ]
+        stops = np.cumsum(sizes, dtype=np.int64) // POSTING.itemsize
+        if (np.diff(keys) < 0).any() or _fences(postings, stops) != fences:
             yield f"the postings of {node} are out of order"
     if strays := transaction.count("leaves") - leaves:
         yield f"{strays} leaves of postings belong to no node"
@@ -171,20 +184,26 @@ def _read_node(transaction: Transaction, node: Node) -> Postings:
 
 def _write_node(transaction: Transaction, node: Node, postings: Postings) -> None:
     transaction.delete_prefix("leaves", node.key)
-    for row in _node_rows(node, postings):
+    for row in _node_rows(node, postings, transaction.page_bytes):
         transaction.put(*row)
 
 
-def _node_rows(node: Node, postings: Postings) -> Iterator[Row]:
-    starts = np.arange(0, len(postings), LEAF_POSTINGS)
-    stops = np.minimum(starts + LEAF_POSTINGS, len(postings))
+def _node_rows(node: Node, postings: Postings, page_bytes: int) -> Iterator[Row]:
+    size = LEAF_POSTINGS
+    if page_bytes == LARGE_PAGE_BYTES:
+        size = (page_bytes - HEADER_BYTES) // POSTING.itemsize
+    starts = np.arange(0, len(postings), size)
+    stops = np.minimum(starts + size, len(postings))
     keys, rest = postings["key"].copy(), postings.view("<u4").reshape(-1, _WORDS)[:, 1:].copy()
-    fences = np.rec.fromarrays(
-        [keys[starts], keys[stops - 1], stops - starts], dtype=FENCE
-    ).tobytes()
-    yield "nodes", node.key, fences
+    yield "nodes", node.key, (fences := _fences(postings, stops))
     for key, leaf in zip(_leaf_keys(node.key, fences), map(slice, starts, stops), strict=True):
         yield "leaves", key.tobytes(), keys[leaf].tobytes() + rest[leaf].tobytes()
+
+
+def _fences(postings: Postings, stops: Longs) -> bytes:
+    """Of the leaves that end at `stops`."""
+    keys, counts = postings["key"], np.diff(stops, prepend=0)
+    return np.rec.fromarrays([keys[stops - counts], keys[stops - 1], counts], dtype=FENCE).tobytes()
 
 
 def _leaf_keys(node_key: bytes, fences: bytes) -> NDArray[np.void]:

@@ -11,22 +11,26 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from shingle_index.environment import (
     DATA_FILE,
     LOCK_FILE,
     Environment,
+    OutgrownError,
     StoreError,
     translated_errors,
 )
 
 __all__ = ["DATA_FILE", "Row", "Store", "StoreError", "Transaction"]
 
-COMMIT_BYTES = 64 << 20  # of a copy; LMDB keeps a transaction's pages in memory
+Answer = TypeVar("Answer")
+GROWTH = 1.5  # of a map that is full
+COMMIT_BYTES = 32 << 20  # of a copy; LMDB keeps a transaction's pages in memory
 Row = tuple[str, bytes, bytes]  # table, key and value
 _GENERATION = re.compile(r"generation-([0-9]+)")
 _DRAFT = re.compile(r"draft-[0-9a-f]{32}")
@@ -39,6 +43,12 @@ class Transaction:
         self._handle = handle
         self._environment = environment  # stays registered for as long as its handle lives
         self._tables = environment.tables
+        self.page_bytes = environment.page_bytes
+
+    @property
+    def used_bytes(self) -> int:
+        """On Windows the file is longer, since it includes the room to grow."""
+        return self._environment.used_bytes
 
     @property
     def version(self) -> int:
@@ -60,9 +70,12 @@ class Transaction:
                 raise StoreError(f"it is damaged: a record of the table '{table}' is missing")
             yield value
 
+    def append(self, table: str, key: bytes, value: bytes) -> bool:
+        """Leaves full pages behind, and is refused for any key but a new last one."""
+        return bool(self._handle.put(key, value, append=True, db=self._tables[table]))
+
     def put(self, table: str, key: bytes, value: bytes) -> None:
-        # Appending leaves full pages behind, and is refused for any key but a new last one.
-        if not self._handle.put(key, value, append=True, db=self._tables[table]):
+        if not self.append(table, key, value):
             self._handle.put(key, value, db=self._tables[table])
 
     def delete(self, table: str, key: bytes) -> None:
@@ -81,6 +94,10 @@ class Transaction:
             yield key, bytes(cursor.value())
             found = cursor.next()
 
+    def faults(self) -> list[str]:
+        """What is wrong with the file's pages."""
+        return self._environment.faults()
+
     def count(self, table: str) -> int:
         return int(self._handle.stat(self._tables[table])["entries"])
 
@@ -91,34 +108,47 @@ Rows = Callable[[Transaction], Iterable[Row]]
 class Store:
     def __init__(self, folder: Path, tables: Sequence[str], *, create: bool = False) -> None:
         self.folder, self._tables = folder, tables
+        self._min_map_bytes = 0
         self._current = self._open_newest(create=create)
 
-    @contextmanager
-    def read(self) -> Iterator[Transaction]:
-        _, environment = self._newest()
-        with environment.read() as handle:
-            yield Transaction(handle, environment)
+    def read(self) -> AbstractContextManager[Transaction]:
+        return self._transaction(write=False)
 
-    @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        """Waits for any other writer. The commit is on disk when the block ends."""
+    def write(self) -> AbstractContextManager[Transaction]:
+        """Waits for any other writer. The commit is on disk when the block ends.
+
+        The block fails if it fills the map, which `change` takes care of.
+        """
+        return self._transaction(write=True)
+
+    def change(self, function: Callable[[Transaction], Answer]) -> Answer:
+        """Commit what `function` writes. It is called again whenever the map had to grow."""
         while True:
-            generation, environment = self._newest()
-            with environment.write() as handle:
-                if generation == _newest_generation(self.folder):  # or the wait was for its end
-                    yield Transaction(handle, environment)
-                    return
+            _, environment = self._newest()
+            try:
+                with self.write() as transaction:
+                    return function(transaction)
+            except OutgrownError:
+                self._min_map_bytes = int(GROWTH * environment.map_bytes)
+                if not environment.close(wait=True):
+                    raise
+
+    def close(self) -> None:
+        """Let go of the files, unless a transaction is open. The next one opens them again."""
+        self._current[1].close(wait=False)
 
     @property
     def size_bytes(self) -> int:
-        return self._newest()[1].file.stat().st_size
+        with self.read() as transaction:
+            return transaction.used_bytes
 
     def faults(self) -> list[str]:
         """What is wrong with the file's pages."""
         while True:
-            generation, environment = self._newest()
+            generation = _newest_generation(self.folder)
             try:
-                return environment.faults()
+                with self.read() as transaction:  # keeps writers off the pages that are walked
+                    return transaction.faults()
             except StoreError:
                 if generation == _newest_generation(self.folder):
                     raise
@@ -138,41 +168,64 @@ class Store:
                     shutil.rmtree(draft, ignore_errors=True)
                     self._fill(draft, rows(transaction))
                 _publish(draft, _home(self.folder, _newest_generation(self.folder) + 1))
+        self.close()  # Windows deletes no file that is open
         with self.write():
             self._sweep()
 
     def copy(self, target: Path, rows: Rows) -> None:
-        """Write `rows` of one moment to a folder that is new or empty, wholly or not at all."""
-        with _draft(target.parent) as draft, self.read() as transaction:
+        """Write `rows` of one moment into a folder, wholly or not at all.
+
+        The draft lies inside it, since it may be a mount point or a link.
+        """
+        with _draft(target) as draft, self.read() as transaction:
             self._fill(draft, rows(transaction))
-            _publish(draft, target)
+            _publish(draft / DATA_FILE, target / DATA_FILE)
+
+    @contextmanager
+    def _transaction(self, *, write: bool) -> Iterator[Transaction]:
+        while True:
+            generation, environment = self._newest()
+            with ExitStack() as stack:
+                try:
+                    handle = stack.enter_context(
+                        (environment.write if write else environment.read)()
+                    )
+                except OutgrownError:  # by another process
+                    if environment.close(wait=True):
+                        continue
+                    raise
+                except StoreError:
+                    if generation == _newest_generation(self.folder):
+                        raise
+                    continue
+                # A writer's wait may have been for the end of its generation.
+                if not write or generation == _newest_generation(self.folder):
+                    yield Transaction(handle, environment)
+                    return
 
     def _fill(self, folder: Path, rows: Iterable[Row]) -> None:
-        environment = Environment.open(folder, self._tables, create=True)
-        remaining, room = iter(rows), 0
-        while room <= 0:
-            room = COMMIT_BYTES
-            with environment.write() as handle:
-                for table, key, value in remaining:
-                    # Appending fills each page to the brim.
-                    if not handle.put(key, value, append=True, db=environment.tables[table]):
-                        raise StoreError(f"it is damaged: the table '{table}' is out of order")
-                    if (room := room - len(value)) <= 0:
-                        break
+        with closing(Store(folder, self._tables, create=True)) as copy:
+            batch, room = list[Row](), COMMIT_BYTES
+            for row in rows:
+                batch.append(row)
+                if (room := room - len(row[2])) <= 0:
+                    copy.change(partial(_append, batch))
+                    batch, room = [], COMMIT_BYTES
+            copy.change(partial(_append, batch))
 
     def _sweep(self) -> None:
         """Delete older generations, and the drafts of compactions that were killed."""
         newest = _newest_generation(self.folder)
         for path in self.folder.iterdir():
             numbered = _GENERATION.fullmatch(path.name)
-            if _DRAFT.fullmatch(path.name) or (numbered and int(numbered[1]) < newest):
+            if is_draft(path) or (numbered and int(numbered[1]) < newest):
                 shutil.rmtree(path, ignore_errors=True)
             elif newest and path.name in (DATA_FILE, LOCK_FILE):
                 with suppress(OSError):  # Windows keeps a file that is open, until the next sweep
                     path.unlink()
 
     def _newest(self) -> tuple[int, Environment]:
-        if self._current[0] != _newest_generation(self.folder):
+        if self._current[0] != _newest_generation(self.folder) or self._current[1].is_closed:
             self._current = self._open_newest(create=False)
         return self._current
 
@@ -181,10 +234,24 @@ class Store:
             generation = _newest_generation(self.folder)
             home, is_new = _home(self.folder, generation), create and not generation
             try:
-                return generation, Environment.open(home, self._tables, create=is_new)
+                return generation, Environment.open(
+                    home, self._tables, create=is_new, min_map_bytes=self._min_map_bytes
+                )
+            except OutgrownError:  # by another process, in this very moment
+                continue
             except StoreError:
                 if generation == _newest_generation(self.folder):
                     raise
+
+
+def is_draft(path: Path) -> bool:
+    return bool(_DRAFT.fullmatch(path.name))
+
+
+def _append(rows: list[Row], transaction: Transaction) -> None:
+    for table, key, value in rows:
+        if not transaction.append(table, key, value):
+            raise StoreError(f"it is damaged: the table '{table}' is out of order")
 
 
 def _newest_generation(folder: Path) -> int:
@@ -216,9 +283,9 @@ def _publish(draft: Path, target: Path) -> None:
     _sync(target.parent)
 
 
-def _sync(folder: Path) -> None:
+def _sync(path: Path) -> None:
     if sys.platform != "win32":
-        descriptor = os.open(folder, os.O_RDONLY)
+        descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
         finally:

@@ -11,7 +11,7 @@ TYPE_CHECKING = False  # importing `typing` would widen the moment in which Ctrl
 if TYPE_CHECKING:
     from shingle.catalogue import Catalogue, compare
     from shingle.decoding import Samples
-    from shingle.errors import AudioError, CatalogueError, ShingleError
+    from shingle.errors import AudioError, CatalogueError, LabelError, ShingleError
     from shingle.results import (
         Duplicate,
         DuplicateGroup,
@@ -37,6 +37,7 @@ __all__ = [
     "Event",
     "IndexSummary",
     "Label",
+    "LabelError",
     "Match",
     "Neighbour",
     "Removal",
@@ -52,7 +53,7 @@ __all__ = [
 
 _HOMES = {
     **dict.fromkeys(__all__, "results"),
-    **dict.fromkeys(["AudioError", "CatalogueError", "ShingleError"], "errors"),
+    **dict.fromkeys(["AudioError", "CatalogueError", "LabelError", "ShingleError"], "errors"),
     **dict.fromkeys(["Catalogue", "compare"], "catalogue"),
     "Samples": "decoding",
     "Settings": "settings",

@@ -8,7 +8,7 @@ from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Self, Unpack
 
 from shingle.background.model import Thresholds
 from shingle.decoding import Samples, Source, find_audio
@@ -29,12 +29,13 @@ from shingle.search.searcher import Batch, FolderSearcher, Searcher, one_blas_th
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
 from shingle.shingler.listening import Listening, timbre_of
 from shingle.shingler.timbre import Timbre
-from shingle.storage import calibration, merging, upkeep, verifying
+from shingle.storage import calibration, labels, merging, places, upkeep, verifying
 from shingle.storage.analysis import analyse
 from shingle.storage.database import Database, sharded_error
 from shingle.storage.indexing import Entry, Indexer, Progress, Runner
 from shingle.storage.parts import MANIFEST, Parts
-from shingle.storage.records import FORMAT, IN_MEMORY, LFCC, PCP, Records
+from shingle.storage.places import IN_MEMORY
+from shingle.storage.records import LFCC, PCP, Records
 
 if TYPE_CHECKING:
     from shingle.runtime.cluster.connection import Cluster
@@ -96,15 +97,34 @@ class Catalogue:
             self._parts = database = Database(home, create=create, settings=chosen)
             self._searcher = FolderSearcher(database, others)
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of its files, as Windows needs before they move. Further use opens them again."""
+        self._parts.close()
+        if self._searcher.references:
+            self._searcher.references.close()
+
     def __len__(self) -> int:
         return sum(self._parts.read_each(len))
 
     def index(
-        self, *paths: AnyPath, jobs: int | None = None, progress: Progress | None = None
+        self,
+        *paths: AnyPath,
+        jobs: int | None = None,
+        progress: Progress | None = None,
+        force: bool = False,
     ) -> IndexSummary:
-        """Add files, and the audio in folders. Files that fail are named in the summary."""
+        """Add files, and the audio in folders. Files that fail are named in the summary.
+
+        With `force`, a file that was cut short or damaged replaces the good track that it was.
+        """
         found = find_audio(paths)
-        indexer = Indexer(self._parts, progress)
+        indexer = Indexer(self._parts, progress, force=force)
         indexer.summary.passed_over = found.passed_over
         indexer.index_files(found.files, jobs=jobs, runner=self._runner())
         return indexer.summary
@@ -180,8 +200,8 @@ class Catalogue:
             )
             lfcc = calibration.fit(records, LFCC, rate)
             pcp = calibration.fit(records, PCP, old.pcp.false_positive_rate)
-        with self._database.write() as records:
-            records.put_thresholds(Thresholds(lfcc.gate, pcp.gate))
+        fitted = Thresholds(lfcc.gate, pcp.gate)
+        self._database.change(lambda records: records.put_calibration(fitted))
         return {"LFCC": lfcc, "PCP": pcp}
 
     def dupes(self, *, progress: Progress | None = None) -> list[DuplicateGroup]:
@@ -191,23 +211,38 @@ class Catalogue:
         with self._searching() as snapshot:
             return find_dupes(snapshot, progress)
 
-    def label(self, *labels: Label) -> list[str]:
-        """Give tracks your own ids and metadata. Returns the paths that are not indexed."""
-        return upkeep.label(self._parts, labels)
+    def label(self, *requests: Label) -> list[str]:
+        """Give tracks your own ids and metadata. Returns the paths that are not indexed.
+
+        Raises `LabelError`, once the rest are set, if a track is given two values of one label.
+        """
+        return labels.label(self._parts, requests)
+
+    def shelved(self) -> list[Track]:
+        """Labelled tracks that lost their last file, under its path. Their labels wait for it."""
+        return sorted(labels.shelved(self._parts), key=lambda track: track.path)
 
     def remove(
-        self, *paths: AnyPath, ids: Iterable[str] = (), missing: bool = False, dry_run: bool = False
+        self,
+        *paths: AnyPath,
+        ids: Iterable[str] = (),
+        missing: bool = False,
+        dry_run: bool = False,
+        force: bool = False,
     ) -> Removal:
         """Forget files, whole folders, and tracks by your id or their SHA-256.
 
-        With `missing`, only the files that are gone: of those named, or else of all.
+        With `missing`, only the files that are gone: of those named, or else of all. That is
+        refused if it looks as if a disk were not mounted, unless `force` insists.
         """
         named = [os.fspath(path) for path in paths]
         wanted = [ids] if isinstance(ids, str) else list(ids)
-        return upkeep.remove(self._parts, named, wanted, missing=missing, dry_run=dry_run)
+        return upkeep.remove(
+            self._parts, named, wanted, missing=missing, dry_run=dry_run, force=force
+        )
 
     def merge(self, source: "Catalogue") -> merging.MergeSummary:
-        """Add the tracks of a catalogue that has the same settings. This calibration stays."""
+        """Add the tracks of a catalogue that has the same features. This calibration stays."""
         return merging.merge(self._parts, source._database)
 
     def compact(self) -> int:
@@ -215,7 +250,7 @@ class Catalogue:
         return sum(self._parts.each(upkeep.compact))
 
     def backup(self, folder: AnyPath) -> None:
-        """Write a compact copy, as of one moment, to a new or empty folder."""
+        """Verify it, and write a compact copy, as of one moment, to a new or empty folder."""
         upkeep.back_up(self._database, Path(folder).absolute())
 
     def verify(self) -> list[str]:
@@ -302,9 +337,11 @@ class Catalogue:
 
 def compare(suspect: Source, original: Source, **choices: Unpack[Choices]) -> Result:
     """Whether `suspect` copies, remixes or covers `original`. No catalogue is needed."""
-    with TemporaryDirectory(prefix="shingle-", ignore_cleanup_errors=True) as folder:
-        catalogue = Catalogue(folder, create=True)
-        name = "original" if isinstance(original, Samples) else os.path.abspath(original)  # noqa: PTH100
+    with (
+        TemporaryDirectory(prefix="shingle-", ignore_cleanup_errors=True) as folder,
+        Catalogue(folder, create=True) as catalogue,
+    ):
+        name = "original" if isinstance(original, Samples) else places.absolute(original)
         try:
             warnings = catalogue._add(name, original, sha256().hexdigest())
         except AudioError as error:
@@ -319,8 +356,10 @@ def _tracks(records: Records) -> list[Track]:
 
 def _info(database: Database) -> Info:
     with database.read() as records:
-        sizes = len(records), records.seconds, database.store.size_bytes
-        return Info(str(database.folder), FORMAT, *sizes, database.settings, records.thresholds())
+        sizes = len(records), records.seconds, records.transaction.used_bytes
+        return Info(
+            str(database.folder), records.format, *sizes, database.settings, records.thresholds()
+        )
 
 
 def _shard_info(database: Database) -> Info:

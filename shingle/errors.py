@@ -1,5 +1,6 @@
 """Failures that a user can act on. Each message names its cause in one line."""
 
+from collections.abc import Sequence
 from os import PathLike
 
 
@@ -9,6 +10,17 @@ class ShingleError(Exception):
 
 class AudioError(ShingleError):
     """An input cannot be used. The message gives the cause; the caller knows the file."""
+
+
+class LabelError(ShingleError):
+    """One request gave a track two values of a label. That label stayed; the rest were set."""
+
+    def __init__(self, conflicts: Sequence[str], unmatched: Sequence[str]) -> None:
+        super().__init__(conflicts, unmatched)
+        self.conflicts, self.unmatched = conflicts, unmatched
+
+    def __str__(self) -> str:
+        return "; ".join(self.conflicts)
 
 
 class CatalogueError(ShingleError):

@@ -9,13 +9,16 @@ import numpy as np
 
 from shingle import Catalogue, Label, Samples, Settings
 from shingle.decoding import Recording
-from shingle.storage.records import FORMAT
+from shingle.storage.rows import FORMAT
 
 ROOT = Path(__file__).parents[1]
-STORED = ROOT / "tests" / "upkeep" / f"format-{FORMAT}.mdb.gz"
 TRACKS = ("harbour-lights.ogg", "low-tide.opus")
 LABEL = Label(TRACKS[1], "T-2", {"owner": "Ada"})
 RATE_HZ = 11_025
+
+
+def stored_file(format: int) -> Path:
+    return ROOT / "tests" / "upkeep" / f"format-{format}.mdb.gz"
 
 
 def audio(name: str, *, start_s: int, seconds: int) -> Samples:
@@ -33,7 +36,8 @@ def main() -> None:
             catalogue.add(name, audio(name, start_s=0, seconds=45))
         catalogue.label(LABEL)
         catalogue.backup(Path(folder, "compact"))
-        STORED.write_bytes(gzip.compress(Path(folder, "compact/data.mdb").read_bytes(), mtime=0))
+        data = Path(folder, "compact/data.mdb").read_bytes()
+        stored_file(FORMAT).write_bytes(gzip.compress(data, mtime=0))
 
 
 if __name__ == "__main__":

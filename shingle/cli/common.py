@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from shingle.cli.output import replacing
 from shingle.decoding import read_list
-from shingle.reports.words import plain
+from shingle.reports.words import counted, plain
 
 if TYPE_CHECKING:
     from shingle.storage.indexing import Progress
@@ -96,6 +96,12 @@ def say(message: str) -> None:
 
 def complain(message: str) -> None:
     say(f"shingle: {message}")
+
+
+def tell_of_shelf(tracks: int) -> None:
+    if tracks:
+        kept = f"The labels of {counted(tracks, 'track')} are kept until the recording returns"
+        say(f"{kept}; 'list --shelved' shows them.")
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from shingle.cli.common import (
     print_table,
     progress_bar,
     say,
+    tell_of_shelf,
 )
 from shingle.reports.words import counted, plain, title
 from shingle.results import IndexSummary, Track
@@ -45,6 +46,9 @@ def index(
     ] = None,
     scheduler: Scheduler = None,
     shards: ShardCount = None,
+    force: Annotated[
+        bool, Option("--force", help="Let a damaged file replace the good track that it was.")
+    ] = False,
 ) -> None:
     """Add audio to a catalogue, which is made if need be. Unchanged files cost nothing."""
     named = inputs(paths, from_list)
@@ -53,13 +57,14 @@ def index(
         opened = shingle.Catalogue(
             catalogue, create=True, settings=preset, scheduler=scheduler, shards=shards
         )
-        summary = opened.index(*named, jobs=jobs, progress=progress)
+        summary = opened.index(*named, jobs=jobs, progress=progress, force=force)
     for path, warnings in summary.warnings.items():
         for warning in warnings:
             complain(f"{path}: warning: {warning}")
     for path, error in summary.errors.items():
         complain(f"{path}: {error}")
     say(f"{_summarised(summary)}. The catalogue holds {counted(len(opened), 'track')}.")
+    tell_of_shelf(summary.shelved)
     if summary.errors:
         raise typer.Exit(1)
 
@@ -69,9 +74,13 @@ def list_tracks(
     catalogue: Folder = DEFAULT_CATALOGUE,
     output_format: Listing = "table",
     scheduler: Scheduler = None,
+    shelved: Annotated[
+        bool, Option("--shelved", help="List the labels whose recording has no file now.")
+    ] = False,
 ) -> None:
     """List the tracks, under every path that each is known by."""
-    tracks = shingle.Catalogue(catalogue, scheduler=scheduler).tracks()
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
+    tracks = opened.shelved() if shelved else opened.tracks()
     if output_format == "jsonl":
         for track in tracks:
             print(json.dumps({"track": track.path} | asdict(track)))

@@ -1,8 +1,6 @@
 """Commands that change or check what a catalogue already holds."""
 
-import csv
 from collections.abc import Sequence
-from io import StringIO
 from pathlib import Path
 from typing import Annotated
 
@@ -20,7 +18,9 @@ from shingle.cli.common import (
     complain,
     inputs,
     say,
+    tell_of_shelf,
 )
+from shingle.cli.sheets import read_labels
 from shingle.reports.words import counted, plain
 from shingle.results import Label
 
@@ -41,6 +41,9 @@ def remove(
         bool, Option("--missing", help="Only files that are gone: of those named, or of all.")
     ] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="List them, and change nothing.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="With --missing: though a disk may be unmounted.")
+    ] = False,
     scheduler: Scheduler = None,
 ) -> None:
     """Take tracks out of the catalogue, and list their paths. No audio file is touched."""
@@ -50,12 +53,13 @@ def remove(
     if from_list and not (named or ids):  # with --missing, naming nothing would mean everything
         raise shingle.ShingleError(f"the list {from_list} is empty")
     removal = shingle.Catalogue(catalogue, scheduler=scheduler).remove(
-        *named, ids=ids or (), missing=missing, dry_run=dry_run
+        *named, ids=ids or (), missing=missing, dry_run=dry_run, force=force
     )
     for path in removal.paths:
         print(plain(path))
     counts = f"{counted(len(removal.paths), 'path')} and {counted(removal.tracks, 'track')}"
     say(f"{'Would remove' if dry_run else 'Removed'} {counts}.")
+    tell_of_shelf(removal.shelved)
     _refuse(removal.unmatched)
 
 
@@ -79,8 +83,15 @@ def label(
     if not all(name and sign for name, sign, _ in pairs):
         raise typer.BadParameter("--set takes NAME=VALUE")
     metadata = {name: value for name, _, value in pairs}
-    labels = _read_labels(from_csv) if from_csv else [Label(path or "", id, metadata)]
-    unmatched = shingle.Catalogue(catalogue, scheduler=scheduler).label(*labels)
+    labels = read_labels(from_csv) if from_csv else [Label(path or "", id, metadata)]
+    try:
+        unmatched = shingle.Catalogue(catalogue, scheduler=scheduler).label(*labels)
+    except shingle.LabelError as error:
+        for conflict in error.conflicts:
+            complain(conflict)
+        say("Those labels are as they were, and all others are set.")
+        _refuse(error.unmatched)
+        raise typer.Exit(1) from error
     say(f"Labelled {counted(len(labels) - len(unmatched), 'file')}.")
     _refuse(unmatched)
 
@@ -94,13 +105,15 @@ def merge(
 ) -> None:
     """Add the tracks of other catalogues to this one, which is made if need be."""
     check_shards(shards, scheduler)
-    others = [shingle.Catalogue(source) for source in sources]
-    settings = others[0].info().settings
+    # All are looked at first, so that a mistyped one changes nothing. One is open at a time.
+    settings = [shingle.Catalogue(source).info().settings for source in sources]
     opened = shingle.Catalogue(
-        catalogue, create=True, settings=settings, scheduler=scheduler, shards=shards
+        catalogue, create=True, settings=settings[0], scheduler=scheduler, shards=shards
     )
-    for source, other in zip(sources, others, strict=True):
-        summary = opened.merge(other)
+    for source in sources:
+        summary = opened.merge(shingle.Catalogue(source))
+        for path, conflict in summary.conflicts.items():
+            complain(f"{source}: conflicting labels: {path}: {conflict}")
         outdated = f"; {summary.outdated:,} outdated" if summary.outdated else ""
         say(f"{source}: added {counted(summary.added, 'track')}; {summary.known:,} known{outdated}")
     say(f"The catalogue holds {counted(len(opened), 'track')}.")
@@ -119,7 +132,7 @@ def backup(
     target: Annotated[Path, Argument(metavar="TARGET", help="A new or empty folder.")],
     catalogue: Folder = DEFAULT_CATALOGUE,
 ) -> None:
-    """Copy the catalogue as it is at one moment. Others may read and write meanwhile."""
+    """Verify the catalogue, and copy it as of one moment. Others may read and write meanwhile."""
     shingle.Catalogue(catalogue).backup(target)
     say(f"{target} holds {counted(len(shingle.Catalogue(target)), 'track')}.")
 
@@ -141,25 +154,3 @@ def _refuse(unmatched: Sequence[str]) -> None:
         complain(f"{name}: not in the catalogue")
     if unmatched:
         raise typer.Exit(1)
-
-
-def _read_labels(file: Path) -> list[Label]:
-    """An empty cell changes nothing."""
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        for delimiter in ",;\t":  # spreadsheets choose by their language
-            rows = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            filled = (cells for row in rows if any(cells := [cell.strip() for cell in row]))
-            names = [n.lower() if n.lower() in ("path", "id") else n for n in next(filled, [])]
-            if "path" in names:
-                return [_label(names, cells, rows.line_num) for cells in filled]
-        raise csv.Error("the first row must name a column 'path'")
-    except (csv.Error, UnicodeDecodeError) as error:
-        raise shingle.ShingleError(f"cannot read {file} as CSV in UTF-8: {error}") from error
-
-
-def _label(names: list[str], cells: list[str], line: int) -> Label:
-    if any(cells[len(names) :]):
-        raise csv.Error(f"line {line} has more cells than the first row")
-    named = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
-    return Label(named.pop("path", ""), named.pop("id", None), named)

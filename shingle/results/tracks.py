@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from os import PathLike
 
+from shingle.decoding.facts import FileFacts
+
 
 @dataclass(frozen=True)
 class Track:
@@ -14,10 +16,17 @@ class Track:
     tags: dict[str, str]  # from the file
     id: str | None = None  # the user's own, as is the metadata
     metadata: dict[str, str] = field(default_factory=dict)
+    # None for audio from memory, and for a track of format 1 until its file is indexed again.
+    facts: FileFacts | None = None
+    size_bytes: int | None = None
 
     @property
     def path(self) -> str:
         return self.paths[0]
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.id or self.metadata)
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,7 @@ class Removal:
     paths: tuple[str, ...]  # those forgotten
     tracks: int  # that lost their last path, and went with it
     unmatched: tuple[str, ...]  # the paths and ids asked for that named nothing
+    shelved: int = 0  # of those tracks, how many left labels that wait for their recording
 
 
 @dataclass
@@ -46,5 +56,6 @@ class IndexSummary:
     unchanged: int = 0
     passed_over: int = 0  # files in folders that are not audio
     seconds: float = 0  # of the audio added
+    shelved: int = 0  # replaced tracks whose labels now wait for their recording
     errors: dict[str, str] = field(default_factory=dict)  # by path
     warnings: dict[str, list[str]] = field(default_factory=dict)

@@ -51,6 +51,5 @@ def analyse(source: Source, settings: Settings, hashers: list[Hasher]) -> Analys
         analyser.push(block.bands)
         analyser.timbre += timbre_of(block)
     analysis, recording = analyser.finish(listening.seconds), listening.recording
-    return replace(
-        analysis, tags=recording.tags, warnings=[*recording.warnings, *analysis.warnings]
-    )
+    warnings = [*recording.warnings, *analysis.warnings]
+    return replace(analysis, tags=recording.tags, warnings=warnings, facts=recording.facts)

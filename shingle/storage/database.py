@@ -3,19 +3,17 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 
-from shingle.background.model import shipped_thresholds
 from shingle.errors import CatalogueError
-from shingle.settings import Settings, first_difference
+from shingle.settings import Settings
 from shingle.shingler.lfcc import COEFFICIENTS
 from shingle.storage.parts import MANIFEST, Answer, Parts
-from shingle.storage.records import SPACES, TABLES, Records
+from shingle.storage.records import TABLES, Records
 from shingle.units import SHINGLE_FRAMES
-from shingle_index import postings
+from shingle_index import VectorIndex
 from shingle_index.hashing import Hasher
-from shingle_index.store import Store, StoreError
+from shingle_index.store import Store, StoreError, Transaction
 
 
 class Database(Parts):
@@ -29,34 +27,46 @@ class Database(Parts):
         if create:
             self._initialise(settings or Settings())
         with self.read() as records:
-            self.settings = records.settings()
-            if settings and (difference := first_difference(self.settings, settings)):
-                raise CatalogueError(f"it was made with other settings: {difference}")
+            self.settings, self._hashers = records.settings(), records.hashers()
+            # Reading checks them, and these are all the small records that every answer needs.
+            _ = records.calibration(), records.seconds
+        self.require(settings)
+        self.indexes = [VectorIndex(self.store, h, space) for space, h in enumerate(self._hashers)]
 
-    @cached_property
+    @property
     def hashers(self) -> list[Hasher]:
-        with self.read() as records:
-            return records.hashers()
+        return self._hashers
 
     def run(self, calls: Mapping[int, Callable[["Database"], Answer]]) -> list[Answer]:
         return [call(self) for call in calls.values()]
+
+    def close(self) -> None:
+        self.store.close()
 
     @contextmanager
     def read(self) -> Iterator[Records]:
         with self.errors(), self.store.read() as transaction:
             yield Records(transaction)
 
-    @contextmanager
-    def write(self) -> Iterator[Records]:
+    def change(self, function: Callable[[Records], Answer]) -> Answer:
+        """Commit what `function` writes, in today's format. It may be called more than once."""
+
+        def write(transaction: Transaction) -> Answer:
+            records = Records(transaction, self.indexes)
+            records.upgrade()
+            answer = function(records)
+            records.finish()
+            return answer
+
         with self.errors():
-            with self.store.write() as transaction:
-                yield Records(transaction)
-            for space in SPACES:
-                postings.settle(self.store, space)
+            answer = self.store.change(write)
+            for index in self.indexes:
+                index.settle()
+        return answer
 
     def _initialise(self, settings: Settings) -> None:
         with self.read() as records:
-            if not records.is_blank:
+            if records.format:
                 return
         lfcc_dimensions = COEFFICIENTS * (settings.temporal_terms or SHINGLE_FRAMES)
         covers = settings.covers
@@ -65,9 +75,13 @@ class Database(Parts):
             Hasher.random(lfcc_dimensions, tables=settings.tables, seed=0),
             Hasher.random(pcp_dimensions, tables=covers.tables, seed=1),
         ]
-        with self.write() as records:
-            if records.is_blank:  # another process may have been quicker
-                records.initialise(settings, hashers, shipped_thresholds(settings))
+
+        def initialise(transaction: Transaction) -> None:
+            if not (records := Records(transaction)).format:  # or another process was quicker
+                records.initialise(settings, hashers)
+
+        with self.errors():
+            self.store.change(initialise)
 
     @contextmanager
     def errors(self) -> Iterator[None]:

@@ -11,7 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from shingle.settings import Settings
+from shingle.errors import CatalogueError
+from shingle.settings import PRESETS, Settings
+from shingle.storage import format1, stored_settings
 from shingle.storage.records import Records
 from shingle_index.hashing import Hasher
 
@@ -36,6 +38,19 @@ class Parts(ABC):
     @abstractmethod
     def run(self, calls: Mapping[int, Callable[["Database"], Answer]]) -> list[Answer]:
         """Each call's answer from the part of that number. A call may be made twice."""
+
+    def close(self) -> None:  # noqa: B027 (shards are open on their workers alone)
+        """Let go of the files on this machine."""
+
+    def require(self, settings: Settings | None) -> None:
+        """Raise unless it has the features that these settings give, or gave as a preset."""
+        ours = stored_settings.flat(self.settings)
+        if settings and (words := stored_settings.difference(ours, stored_settings.flat(settings))):
+            earlier = [
+                format1.PRESETS[name] for name in format1.PRESETS if PRESETS[name] == settings
+            ]
+            if all(stored_settings.difference(ours, preset) for preset in earlier):
+                raise CatalogueError(f"it was made with other settings: {words}", self.folder)
 
     def home(self, sha256: str) -> int:
         return int(sha256[:8], 16) * self.count >> 32
@@ -83,5 +98,4 @@ def _read(
 def _write(
     function: Callable[[Records, list[Item]], Answer], batch: list[Item], database: "Database"
 ) -> Answer:
-    with database.write() as records:
-        return function(records, batch)
+    return database.change(lambda records: function(records, batch))

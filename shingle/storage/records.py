@@ -1,45 +1,36 @@
 """A catalogue's tables, apart from the postings. docs/format.md describes them."""
 
 import hashlib
-import json
-import os
 import struct
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from shingle.background.model import Thresholds
+from shingle.background.model import Thresholds, shipped_thresholds
+from shingle.decoding.facts import FileFacts
 from shingle.errors import CatalogueError
 from shingle.results import Track
 from shingle.settings import Settings
-from shingle_index import postings
+from shingle.storage import stored_settings
+from shingle.storage.format1 import Format1Rows
+from shingle.storage.places import IN_MEMORY, Stamp
+from shingle.storage.rows import FORMAT, FORMAT_KEY, SEALED_TABLES, Rows, damaged
+from shingle.storage.shelf import Shelf, parse_track, track_bytes
+from shingle_index import VectorIndex, postings
 from shingle_index.addresses import Addresses
 from shingle_index.hashing import Hasher, Postings
 from shingle_index.store import Row, Transaction
 
-FORMAT = 1
+__all__ = ["FORMAT", "IN_MEMORY", "LFCC", "PCP", "Analysis", "Feature", "Records", "Stamp"]
+
 LFCC, PCP = SPACES = 0, 1
 Feature = Literal["signs", "profiles", "timbres"]
 FEATURES: tuple[Feature, ...] = ("signs", "profiles", "timbres")
-TABLES = ("meta", "tracks", "paths", "contents", *FEATURES, *postings.TABLES)
-_PATH_RECORD = struct.Struct(">IQq")
+TABLES = (*SEALED_TABLES, *FEATURES, *postings.TABLES)
+_PATH_RECORD = struct.Struct(">IQqqQ")
 _CONTENTS_RECORD = struct.Struct(">IIQ")
-
-
-class Stamp(NamedTuple):
-    """Enough of a file's status to notice that it changed."""
-
-    size_bytes: int
-    modified_ns: int
-
-    @classmethod
-    def of(cls, status: os.stat_result) -> "Stamp":
-        return cls(status.st_size, status.st_mtime_ns)
-
-
-IN_MEMORY = Stamp(0, 0)  # no file has it, since an empty file is never indexed
 
 
 class Contents(NamedTuple):
@@ -59,70 +50,109 @@ class Analysis:
     postings: tuple[Postings, ...]  # by space
     tags: dict[str, str]
     warnings: list[str]
+    facts: FileFacts | None = None
+
+    def contents(self, track: int) -> Contents:
+        """As they are when it is stored under this number."""
+        total = sum(
+            int(postings.checksums(part).sum()) - int(part["track"].sum()) + track * len(part)
+            for part in self.postings
+        )
+        return Contents(track, features_crc(self.features), total)
 
 
 class Records:
-    """The catalogue as one transaction sees it. Tracks go by ids, which are never used twice."""
+    """The catalogue as one transaction sees it. Tracks go by ids, which are never used twice.
 
-    def __init__(self, transaction: Transaction) -> None:
-        self.transaction = transaction
+    A write starts with `upgrade`, ends with `finish`, and needs the `indexes` of the spaces.
+    """
+
+    def __init__(self, transaction: Transaction, indexes: Sequence[VectorIndex] = ()) -> None:
+        self.transaction, self._indexes = transaction, indexes
+        self.format = _format(transaction)  # 0 if nothing was ever written
+        self.rows = (Format1Rows if self.format == 1 else Rows)(transaction)
+        self._added: dict[int, tuple[Postings, ...]] = {}
+        self._last_paths: dict[int, str] = {}  # of tracks that have lost them
 
     @property
-    def is_blank(self) -> bool:
-        return self.transaction.get("meta", b"format") is None
+    def shelf(self) -> Shelf:
+        return Shelf(self.rows)
 
-    def initialise(self, settings: Settings, hashers: list[Hasher], thresholds: Thresholds) -> None:
-        self._put_json("format", FORMAT)
-        self._put_json("settings", asdict(settings))
-        self._put_json("totals", {"next_id": 0, "milliseconds": 0})
+    def initialise(self, settings: Settings, hashers: list[Hasher]) -> None:
+        self.rows.put_json(b"settings", stored_settings.to_stored(stored_settings.flat(settings)))
+        self.rows.put_json(b"totals", {"next_id": 0, "milliseconds": 0})
         for space, hasher in enumerate(hashers):
-            self.transaction.put("meta", b"planes/%d" % space, hasher.to_bytes())
-        self.put_thresholds(thresholds)
+            self.rows.put("meta", b"planes/%d" % space, hasher.to_bytes())
+        self.put_calibration(None)
+        self._put_format()
+
+    def upgrade(self) -> None:
+        """Bring format 1 up to date. Its features and postings stay where they are."""
+        if self.format != 1:
+            return
+        old = [(table, *row) for table in SEALED_TABLES for row in self.rows.items(table)]
+        self.rows = Rows(self.transaction)
+        for row in old:
+            self.rows.put(*row)
+        for track, record in self.tracks():
+            self.shelf.put_sample(record.sha256, self.feature("signs", track))
+            self._note_labels(record)
+        self._put_format()
+
+    def finish(self) -> None:
+        for space, index in enumerate(self._indexes if self._added else ()):
+            added = {track: spaces[space] for track, spaces in self._added.items()}
+            index.add(added, within=self.transaction)
+        self.drop_unlinked(keep_labels=True)
 
     def settings(self) -> Settings:
-        if self.is_blank:
+        if not self.format:
             raise CatalogueError("it is empty: nothing was ever indexed")
-        if (found := json.loads(self._meta("format"))) != FORMAT:
-            raise CatalogueError(f"it has format {found}, and this version reads format {FORMAT}")
-        try:
-            return Settings.from_dict(json.loads(self._meta("settings")))
-        except (ValueError, TypeError, KeyError) as error:
-            raise CatalogueError(f"this version cannot read its settings: {error}") from error
+        return stored_settings.from_stored(self.rows.json(b"settings"))
 
     def hashers(self) -> list[Hasher]:
         settings = self.settings()
         return [
-            Hasher.from_bytes(self._meta(f"planes/{space}"), tables=tables)
+            Hasher.from_bytes(self.rows.require("meta", b"planes/%d" % space), tables=tables)
             for space, tables in enumerate([settings.tables, settings.covers.tables])
         ]
 
     def thresholds(self) -> Thresholds:
-        return Thresholds.from_dict(json.loads(self._meta("thresholds")))
+        return self.calibration() or shipped_thresholds(self.settings())
 
-    def put_thresholds(self, thresholds: Thresholds) -> None:
-        self._put_json("thresholds", asdict(thresholds))
+    def calibration(self) -> Thresholds | None:
+        """The user's own."""
+        stored = self.rows.json(b"thresholds")
+        return Thresholds.from_dict(stored) if stored else None
+
+    def put_calibration(self, thresholds: Thresholds | None) -> None:
+        self.rows.put_json(b"thresholds", thresholds and asdict(thresholds))
 
     def __len__(self) -> int:
         return self.transaction.count("tracks")
 
     @property
     def seconds(self) -> float:
-        return float(json.loads(self._meta("totals"))["milliseconds"] / 1000)
+        return float(self.rows.json(b"totals")["milliseconds"] / 1000)
 
     @property
     def next_id(self) -> int:
-        return int(json.loads(self._meta("totals"))["next_id"])
+        return int(self.rows.json(b"totals")["next_id"])
+
+    def had_labels(self) -> bool:
+        """If not, no track needs to look for its twins."""
+        return self.format == 1 or self.rows.get("meta", b"labelled") is not None
 
     def track(self, track: int) -> Track:
-        return _parse_track(*self.transaction.require("tracks", [_key(track)]))
+        return parse_track(self.rows.require("tracks", _key(track)))
 
     def tracks(self) -> Iterator[tuple[int, Track]]:
-        for key, value in self.transaction.items("tracks"):
-            yield int.from_bytes(key), _parse_track(value)
+        for key, value in self.rows.items("tracks"):
+            yield int.from_bytes(key), parse_track(value)
 
     def ids(self, limit: int | None = None) -> list[int]:
         """In the order of their contents' hashes, which the order of indexing does not affect."""
-        rows = islice(self.transaction.items("contents"), limit)
+        rows = islice(self.rows.items("contents"), limit)
         return [int.from_bytes(value[:4]) for _, value in rows]
 
     def feature(self, name: Feature, track: int) -> bytes:
@@ -135,93 +165,102 @@ class Records:
         return {name: self.feature(name, track) for name in FEATURES}
 
     def with_contents(self, sha256: str) -> int | None:
-        value = self.transaction.get("contents", bytes.fromhex(sha256))
-        return None if value is None else int.from_bytes(value[:4])
+        return contents.track if (contents := self.contents(sha256)) else None
 
     def contents(self, sha256: str) -> Contents | None:
-        value = self.transaction.get("contents", bytes.fromhex(sha256))
+        value = self.rows.get("contents", bytes.fromhex(sha256))
         return None if value is None else Contents(*_CONTENTS_RECORD.unpack(value))
 
     def at_path(self, path: str) -> tuple[int, Stamp] | None:
-        if value := self.transaction.get("paths", _path_key(path)):
+        if value := self.rows.get("paths", _path_key(path)):
             track, *stamp = _PATH_RECORD.unpack(value)
             return track, Stamp(*stamp)
         return None
 
-    def add(self, sha256: str, analysis: Analysis) -> tuple[int, list[Postings]]:
-        """A new track, yet to be linked to a path, and its postings, yet to be appended."""
+    def stamps(self, paths: Sequence[str]) -> dict[str, Stamp]:
+        """Of those paths that are indexed."""
+        return {path: known[1] for path in paths if (known := self.at_path(path))}
+
+    def paths(self) -> list[str]:
+        return [path for _, record in self.tracks() for path in record.paths]
+
+    def add(self, sha256: str, analysis: Analysis) -> int:
+        """A new track, yet to be linked to a path."""
         track = self._update_totals(ids=1, seconds=analysis.seconds)
         self._put_track(track, Track((), analysis.seconds, sha256, analysis.tags))
         for name, value in analysis.features.items():
             self.transaction.put(name, _key(track), value)
-        owned = [part.copy() for part in analysis.postings]
-        for part in owned:
-            part["track"] = track
-        total = sum(int(postings.checksums(part).sum()) for part in owned)
-        contents = _CONTENTS_RECORD.pack(track, features_crc(analysis.features), total)
-        self.transaction.put("contents", bytes.fromhex(sha256), contents)
-        return track, owned
+        contents = _CONTENTS_RECORD.pack(*analysis.contents(track))
+        self.rows.put("contents", bytes.fromhex(sha256), contents)
+        self.shelf.put_sample(sha256, analysis.features["signs"])
+        self.shelf.set_pending(sha256, is_pending=True)
+        self._added[track] = analysis.postings
+        return track
 
-    def append(self, added: Sequence[list[Postings]]) -> None:
-        """Index the postings that `add` returned. Many tracks at once cost little more than one."""
-        for space in SPACES if added else ():
-            postings.append(self.transaction, space, [spaces[space] for spaces in added])
+    def update(self, track: int, **fields: Any) -> None:
+        """Change fields of a track's record, other than its paths."""
+        self._put_track(track, replace(self.track(track), **fields))
 
-    def label(self, track: int, id: str | None, metadata: Mapping[str, str]) -> None:
-        """Set the id, unless it is None, and the named metadata. An empty value clears either."""
-        record = self.track(track)
-        merged = {name: value for name, value in {**record.metadata, **metadata}.items() if value}
-        chosen = record.id if id is None else id or None
-        self._put_track(track, replace(record, id=chosen, metadata=merged))
-
-    def inherit_labels(self, track: int, source: Track) -> None:
-        """Take what labels the track lacks from another record."""
-        own = self.track(track)
-        self.label(track, own.id or source.id, source.metadata | own.metadata)
-
-    def link(self, path: str, stamp: Stamp, track: int) -> None:
-        """Make a path name this track, and no longer any other.
-
-        Labels follow the path, since merely retagging a file makes a new track of it.
-        """
+    def link(self, path: str, stamp: Stamp, track: int, *, first: bool = False) -> None:
+        """Make a path name this track, and no longer any other. Matches show the `first`."""
         if (known := self.at_path(path)) and known[0] != track:
-            self.inherit_labels(track, self.track(known[0]))
             self.unlink(path)
-        self.transaction.put("paths", _path_key(path), _PATH_RECORD.pack(track, *stamp))
+        self.rows.put("paths", _path_key(path), _PATH_RECORD.pack(track, *stamp))
         if not known or known[0] != track:
-            record = self.track(track)
-            self._put_track(track, replace(record, paths=(*record.paths, path)))
+            paths = self.track(track).paths
+            self.update(track, paths=(path, *paths) if first else (*paths, path))
 
     def unlink(self, path: str) -> None:
-        """Forget a path. A track goes with its last one."""
-        if not (known := self.at_path(path)):
-            return
-        track, record = known[0], self.track(known[0])
-        self.transaction.delete("paths", key := _path_key(path))
-        if others := tuple(other for other in record.paths if _path_key(other) != key):
-            self._put_track(track, replace(record, paths=others))
-            return
-        for table in ("tracks", *FEATURES):
-            self.transaction.delete(table, _key(track))
-        self.transaction.delete("contents", bytes.fromhex(record.sha256))
-        postings.remove(self.transaction, track)
-        self._update_totals(ids=0, seconds=-record.seconds)
+        """Forget a path. A track that has no other goes, unless this write gives it one."""
+        if known := self.at_path(path):
+            track = known[0]
+            self.rows.delete("paths", key := _path_key(path))
+            others = (other for other in self.track(track).paths if _path_key(other) != key)
+            self.update(track, paths=tuple(others))
+            self._last_paths[track] = path
+
+    def drop_unlinked(self, *, keep_labels: bool) -> None:
+        """Delete the tracks that have lost their last path."""
+        for track, path in self._last_paths.items():
+            if (record := self.track(track)).paths:
+                continue
+            signs = self.feature("signs", track)
+            if keep_labels and record.is_labelled:
+                self.shelve(replace(record, paths=(path,)), signs)
+            elif not self.shelf.records(record.sha256):
+                self.shelf.delete_sample(record.sha256, signs)
+            for table in ("tracks", *FEATURES):
+                self.transaction.delete(table, _key(track))
+            self.rows.delete("contents", bytes.fromhex(record.sha256))
+            self._indexes[LFCC].remove(track, within=self.transaction)
+            self._update_totals(ids=0, seconds=-record.seconds)
+        self._last_paths = {}
+
+    def shelve(self, record: Track, signs: bytes) -> None:
+        self.shelf.put(record, signs)
+        self._note_labels(record)
+
+    def unshelve(self, record: Track) -> None:
+        self.shelf.delete(record, is_indexed=self.contents(record.sha256) is not None)
 
     def _update_totals(self, *, ids: int, seconds: float) -> int:
         """Returns the id that was next."""
-        totals = json.loads(self._meta("totals"))
-        milliseconds = totals["milliseconds"] + round(1000 * seconds)
-        self._put_json("totals", {"next_id": totals["next_id"] + ids, "milliseconds": milliseconds})
-        return int(totals["next_id"])
+        totals = self.rows.json(b"totals")
+        next_id, milliseconds = totals["next_id"], totals["milliseconds"] + round(1000 * seconds)
+        self.rows.put_json(b"totals", {"next_id": next_id + ids, "milliseconds": milliseconds})
+        return int(next_id)
 
     def _put_track(self, track: int, record: Track) -> None:
-        self.transaction.put("tracks", _key(track), json.dumps(asdict(record)).encode())
+        self.rows.put("tracks", _key(track), track_bytes(record))
+        self._note_labels(record)
 
-    def _meta(self, name: str) -> bytes:
-        return self.transaction.require("meta", [name.encode()])[0]
+    def _note_labels(self, record: Track) -> None:
+        if record.is_labelled:
+            self.rows.put("meta", b"labelled", b"")
 
-    def _put_json(self, name: str, value: object) -> None:
-        self.transaction.put("meta", name.encode(), json.dumps(value).encode())
+    def _put_format(self) -> None:
+        self.transaction.put("meta", FORMAT_KEY, b"%d" % FORMAT)
+        self.format = FORMAT
 
 
 def features_crc(features: dict[Feature, bytes]) -> int:
@@ -236,6 +275,17 @@ def compacted(transaction: Transaction) -> Iterator[Row]:
     yield from postings.compacted(transaction)
 
 
+def _format(transaction: Transaction) -> int:
+    stored = transaction.get("meta", FORMAT_KEY)
+    if stored is None and not transaction.count("meta"):
+        return 0
+    if not (stored and stored.isdigit()):
+        raise damaged("meta", FORMAT_KEY)
+    if not 1 <= int(stored) <= FORMAT:
+        raise CatalogueError(f"it has format {int(stored)}, and this version reads up to {FORMAT}")
+    return int(stored)
+
+
 def _key(track: int) -> bytes:
     return track.to_bytes(4)
 
@@ -243,11 +293,3 @@ def _key(track: int) -> bytes:
 def _path_key(path: str) -> bytes:
     """A path may be longer than LMDB lets a key be. The key is the same in an ASCII locale."""
     return hashlib.sha256(path.encode(errors="surrogateescape")).digest()
-
-
-def _parse_track(stored: bytes) -> Track:
-    try:
-        fields = json.loads(stored)
-        return Track(**fields | {"paths": tuple(fields["paths"])})
-    except (ValueError, TypeError, KeyError) as error:
-        raise CatalogueError("it is damaged: a track's record cannot be read") from error

@@ -1,52 +1,59 @@
-"""Remove and label tracks, and compact or back up a catalogue."""
+"""Remove tracks, and compact or back up a catalogue."""
 
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from shingle.errors import CatalogueError, ShingleError
-from shingle.results import Label, Removal, Track
+from shingle.results import Removal, Track
+from shingle.storage import labels, places, verifying
 from shingle.storage.database import Database
 from shingle.storage.parts import Parts
-from shingle.storage.records import IN_MEMORY, Records, Stamp, compacted
+from shingle.storage.places import IN_MEMORY, Stamp
+from shingle.storage.records import Records, compacted
+from shingle_index.store import is_draft
 
 Spellings = dict[str, list[str]]  # what each path that a user gave may be indexed as
 
 
 def remove(
-    parts: Parts, paths: Sequence[str], ids: Sequence[str], *, missing: bool, dry_run: bool
+    parts: Parts,
+    paths: Sequence[str],
+    ids: Sequence[str],
+    *,
+    missing: bool,
+    dry_run: bool,
+    force: bool,
 ) -> Removal:
-    """In one commit for each part. With `missing` and nothing named, every track is looked at."""
-    spellings = {path: _spellings(path) for path in paths}
+    """In one commit for each part. With `missing` and nothing named, every track is looked at.
+
+    A file's absence is no request to drop its labels, so `missing` shelves them.
+    """
+    spellings = {path: places.spellings(path) for path in paths}
     named = parts.read_each(_named, spellings, ids, files_only=missing)
     # Looking for files can take minutes, so it is done before other writers are shut out.
     chosen = [
         (part, path)
         for part, (indexed, _) in enumerate(named)
         for path in indexed
-        if not missing or is_gone(path)
+        if not missing or places.is_gone(path)
     ]
     doomed = {path for _, path in chosen}
-    counts = parts.read_each(_emptied, doomed) if dry_run else parts.write_each(_unlink, chosen)
-    unmatched = [name for name in named[0][1] if all(name in others for _, others in named[1:])]
-    return Removal(tuple(sorted(doomed)), sum(counts), tuple(unmatched))
-
-
-def is_gone(path: str) -> bool:
-    """A file that is merely out of reach is not gone."""
-    try:
-        Path(path).stat()
-    except (FileNotFoundError, NotADirectoryError):
-        return True
-    except (OSError, ValueError):
-        pass
-    return False
-
-
-def is_file(records: Records, path: str) -> bool:
-    """Whether the path is indexed, and not the name of audio that was added from memory."""
-    return (known := records.at_path(path)) is not None and known[1] != IN_MEMORY
+    if missing and doomed and not (force or dry_run):
+        _refuse_missing_disk(parts, doomed)
+    shelf = labels.shelved(parts)
+    cleared = [] if missing else [r for r in shelf if not {r.id, r.sha256}.isdisjoint(ids)]
+    tracks = sum(parts.read_each(_emptied, doomed))
+    if not dry_run:
+        parts.write_each(labels.unlink if missing else _forget, chosen)
+        parts.write_each(labels.unshelve, [(parts.home(r.sha256), r) for r in cleared])
+        labels.reunite(parts)
+    found = {name for record in cleared for name in (record.id, record.sha256)}
+    unmatched = [n for n in named[0][1] if all(n in rest for _, rest in named) and n not in found]
+    shelved = max(len(labels.shelved(parts)) - len(shelf), 0)
+    return Removal(tuple(sorted(doomed)), tracks, tuple(unmatched), shelved)
 
 
 def track_at(records: Records, path: str) -> Track | None:
@@ -56,17 +63,14 @@ def track_at(records: Records, path: str) -> Track | None:
 def stamps(parts: Parts, paths: Sequence[str]) -> dict[str, dict[int, Stamp]]:
     """By path and part. A path is in two parts only if `displace` was interrupted."""
     found: dict[str, dict[int, Stamp]] = defaultdict(dict)
-    for part, held in enumerate(parts.read_each(_stamps, paths)):
+    for part, held in enumerate(parts.read_each(Records.stamps, paths)):
         for path, stamp in held.items():
             found[path][part] = stamp
     return found
 
 
 def displace(parts: Parts, homes: Mapping[str, int]) -> list[str]:
-    """Take paths that were just linked in their homes out of other parts, and return those.
-
-    As within one part, their labels follow them.
-    """
+    """Take paths that were just linked in their homes out of other parts, and return those."""
     if parts.count == 1:
         return []
     stale = [
@@ -75,36 +79,53 @@ def displace(parts: Parts, homes: Mapping[str, int]) -> list[str]:
         for part in held
         if part != homes[path]
     ]
-    heirs = [(homes[path], (path, parts.read_part(part, track_at, path))) for part, path in stale]
-    parts.write_each(_inherit, heirs)
-    parts.write_each(_unlink, stale)
+    parts.write_each(labels.unlink, stale)
     return [path for _, path in stale]
-
-
-def label(parts: Parts, labels: Sequence[Label]) -> list[str]:
-    """In one commit for each part. Returns the paths that are not in the catalogue."""
-    spelt = [(_spellings(os.fspath(entry.path)), entry) for entry in labels]
-    everywhere = [(part, item) for part in range(parts.count) for item in spelt]
-    applied = zip(*parts.write_each(_label, everywhere), strict=True)
-    return [os.fspath(e.path) for e, done in zip(labels, applied, strict=True) if not any(done)]
 
 
 def compact(database: Database) -> int:
     """Returns the bytes freed."""
     with database.errors():
         before = database.store.size_bytes
+        database.change(len)  # like every write, it upgrades the format
         database.store.compact(compacted)
         return before - database.store.size_bytes
 
 
 def back_up(database: Database, target: Path) -> None:
-    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+    """Damage is not copied, or it would take the place of the good backups before it."""
+    folder = Path(os.path.realpath(target))
+    is_new = not folder.exists()
+    if not is_new and not (folder.is_dir() and all(map(_is_clutter, folder.iterdir()))):
         raise ShingleError(f"a backup needs a new or empty folder, and {target} is neither")
+    if faults := verifying.faults(database):
+        cause = faults[0].removeprefix("it is damaged: ")
+        raise CatalogueError(f"it is damaged, so no backup was made: {cause}", database.folder)
     try:
         with database.errors():
-            database.store.copy(target, compacted)
+            database.store.copy(folder, compacted)
     except CatalogueError as error:
         raise ShingleError(f"cannot back up to {target}: {error.cause}") from error
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # only if it is still empty
+
+
+def _is_clutter(path: Path) -> bool:
+    """What a system puts on an empty disk, or a backup that was killed left there."""
+    made_by_systems = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
+    return path.name.startswith(".") or path.name in made_by_systems or is_draft(path)
+
+
+def _refuse_missing_disk(parts: Parts, gone: set[str]) -> None:
+    indexed = [path for part in parts.read_each(Records.paths) for path in part]
+    if found := places.missing_disk(gone, indexed):
+        folder, files = found
+        raise ShingleError(
+            f"nothing was removed: {files:,} files are missing from {folder}, as if its disk were "
+            "not mounted. If they are gone for good, add --force (in Python, force=True)"
+        )
 
 
 def _named(
@@ -112,7 +133,7 @@ def _named(
 ) -> tuple[list[str], dict[str, None]]:
     """The indexed paths that paths, folders and ids name, and those of them that name none."""
     everything = files_only and not (paths or ids)
-    places = {spelling for spellings in paths.values() for spelling in spellings}
+    spelt = {spelling for spellings in paths.values() for spelling in spellings}
     wanted_ids = set(ids)
     chosen: list[str] = []
     found_places: set[str] = set()
@@ -120,11 +141,11 @@ def _named(
     for _, track in records.tracks():
         by_id = wanted_ids & {track.id, track.sha256}
         found_ids |= by_id
-        for path in track.paths:
+        for path, stamp in records.stamps(track.paths).items():
             folders = map(str, Path(path).parents) if Path(path).is_absolute() else ()
-            by_place = places & {path, *folders}
+            by_place = spelt & {path, *folders}
             found_places |= by_place
-            if (everything or by_id or by_place) and (not files_only or is_file(records, path)):
+            if (everything or by_id or by_place) and not (files_only and stamp == IN_MEMORY):
                 chosen.append(path)
     unmatched = [path for path in paths if found_places.isdisjoint(paths[path])]
     return chosen, dict.fromkeys([*unmatched, *(id for id in ids if id not in found_ids)])
@@ -136,33 +157,6 @@ def _emptied(records: Records, paths: set[str]) -> int:
     return sum(paths.issuperset(records.track(owner).paths) for owner in owners)
 
 
-def _unlink(records: Records, paths: list[str]) -> int:
-    """Returns how many tracks went with them."""
-    before = len(records)
-    for path in paths:
-        records.unlink(path)
-    return before - len(records)
-
-
-def _stamps(records: Records, paths: Sequence[str]) -> dict[str, Stamp]:
-    return {path: known[1] for path in paths if (known := records.at_path(path))}
-
-
-def _inherit(records: Records, heirs: list[tuple[str, Track | None]]) -> None:
-    for path, predecessor in heirs:
-        if predecessor and (known := records.at_path(path)):
-            records.inherit_labels(known[0], predecessor)
-
-
-def _label(records: Records, labels: list[tuple[list[str], Label]]) -> list[bool]:
-    applied = []
-    for spellings, entry in labels:
-        if known := next(filter(None, map(records.at_path, spellings)), None):
-            records.label(known[0], entry.id, entry.metadata)
-        applied.append(bool(known))
-    return applied
-
-
-def _spellings(path: str) -> list[str]:
-    """As audio from memory is named, and as a file is. An empty path is not the current folder."""
-    return [path, os.path.abspath(path)] if path else []  # noqa: PTH100
+def _forget(records: Records, paths: list[str]) -> None:
+    labels.unlink(records, paths)
+    records.drop_unlinked(keep_labels=False)

@@ -1,6 +1,7 @@
 """Check a catalogue's pages, and its tracks, paths, frames and postings against each other."""
 
 import struct
+from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +11,7 @@ from shingle.errors import CatalogueError
 from shingle.results import Track
 from shingle.storage.database import Database
 from shingle.storage.records import FEATURES, SPACES, Records, features_crc
+from shingle.storage.rows import SEALED_TABLES
 from shingle_index import postings
 from shingle_index.store import StoreError
 
@@ -32,8 +34,11 @@ def faults(database: Database) -> list[str]:
 
 
 def _record_faults(records: Records) -> Iterator[str]:
-    records.hashers()
-    records.thresholds()
+    for table in SEALED_TABLES:
+        deque(records.rows.items(table), maxlen=0)  # reading a row checks it
+    for shelved in records.shelf.records():
+        if not records.shelf.has_sample(shelved.sha256, records.shelf.signs(shelved.sha256)):
+            yield f"{shelved.path}: its shelved labels would not be found again"
     yield from postings.faults(records.transaction)
     sums = _posting_sums(records)
     paths = milliseconds = 0
@@ -67,8 +72,10 @@ def _track_faults(records: Records, track: int, record: Track, postings_sum: int
         yield "its hash does not lead to it"
         return
     try:
-        if features_crc(records.features(track)) != contents.features_crc:
+        if features_crc(features := records.features(track)) != contents.features_crc:
             yield "its frames have changed"
+        elif records.format != 1 and not records.shelf.has_sample(record.sha256, features["signs"]):
+            yield "its labels would not find its other files"
     except StoreError:
         yield "its frames are missing"
     if postings_sum != contents.postings_sum:

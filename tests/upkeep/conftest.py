@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pytest
 
 from shingle import Catalogue, cli
+from shingle.storage import indexing
 from tools.trials.material import write_tracks
 
 
@@ -49,3 +50,17 @@ def indexed_songs(songs, tmp_path_factory):
 def folder(indexed_songs, tmp_path):
     """The test's own catalogue of the first three songs."""
     return shutil.copytree(indexed_songs, tmp_path / "catalogue")
+
+
+@pytest.fixture
+def quick_analysis(monkeypatch):
+    """The same analysis, but in this process, and once for each contents."""
+    answers = {}
+
+    def in_this_process(function, entries, jobs):
+        for entry in entries:
+            if (key := (entry.sha256, entry.is_known)) not in answers:
+                answers[key] = function(entry)
+            yield entry, answers[key]
+
+    monkeypatch.setattr(indexing, "run_each", in_this_process)

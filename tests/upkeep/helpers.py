@@ -1,6 +1,15 @@
+import ctypes
+import os
+
 import soundfile
 
 from shingle import Catalogue, Samples
+
+
+def obey_permissions():
+    """For `preexec_fn`: even root then heeds a file's mode."""
+    if os.geteuid() == 0:
+        ctypes.CDLL(None).prctl(24, 1)  # PR_CAPBSET_DROP, CAP_DAC_OVERRIDE
 
 
 def paths_in(folder):

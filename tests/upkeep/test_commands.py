@@ -16,6 +16,7 @@ from shingle.storage.records import compacted
 from shingle_index import regrouping
 from tests.conftest import FIXTURES
 from tests.upkeep.helpers import audio_of, paths_in, sources_of
+from tools.trials import pages
 
 
 def test_remove_by_path_id_and_hash(shingle, songs, folder):
@@ -92,6 +93,7 @@ def test_merge_pools_tracks_and_labels(shingle, songs, folder, tmp_path, monkeyp
     run = shingle("merge", "-c", merged, folder, tmp_path / "other", merged.parent / "other")
     assert "added 1 track; 3 known" in run.err
     assert "added 0 tracks; 4 known" in run.err
+    assert f"{songs[0]}: its id is 'ours', not 'theirs'" in run.err
     first = Catalogue(merged).tracks()[0]
     assert (first.id, first.metadata) == ("ours", {"a": "1"})
     assert (sources_of(merged, songs[3]), Catalogue(merged).verify()) == (["fourth"], [])
@@ -161,6 +163,32 @@ def test_a_backup_answers_alike_and_overwrites_nothing(shingle, songs, folder, t
     assert "new or empty folder" in run.err
 
 
+def test_a_backup_goes_into_a_link_and_beside_what_a_system_left(shingle, folder, tmp_path):
+    (tmp_path / "disk" / "lost+found").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "disk")
+    assert shingle("backup", "-c", folder, tmp_path / "link").status == 0
+    assert ((tmp_path / "link").is_symlink(), len(Catalogue(tmp_path / "disk"))) == (True, 3)
+
+
+def test_damage_is_neither_backed_up_nor_merged(shingle, folder, tmp_path):
+    with Database(folder).store.write() as transaction:
+        flip(transaction, "signs", *next(transaction.items("signs")))
+    for run in (
+        shingle("backup", "-c", folder, tmp_path / "backup"),
+        shingle("merge", "-c", tmp_path / "merged", folder),
+    ):
+        assert (run.status, f"{folder}: it is damaged" in run.err) == (1, True)
+    assert not (tmp_path / "backup").exists()
+
+
+def test_with_any_page_overwritten_it_answers_rightly_or_fails_to_verify(songs, tmp_path):
+    few_planes = replace(Settings(), tables=1, covers=replace(Settings().covers, tables=1))
+    with Catalogue(tmp_path, create=True, settings=few_planes) as catalogue:
+        catalogue.add("song", audio_of(songs[0]))
+        catalogue.label(Label("song", "T-1"))
+    assert len(pages.run(tmp_path, songs[:1], seed=0, every_way=False)) == 3
+
+
 def flip(transaction, table, key, value):
     transaction.put(table, key, value[:20] + bytes([value[20] ^ 1]) + value[21:])
 
@@ -183,6 +211,8 @@ def garble(transaction, table, key, _value):
         ("nodes", drop, "belong to no node"),
         ("tracks", drop, "some postings belong to no track"),
         ("tracks", garble, "cannot be read"),
+        ("tracks", flip, "cannot be read"),
+        ("paths", flip, "cannot be read"),
         ("paths", drop, "its paths do not lead to it"),
         ("paths", garble, "cannot be read"),
         ("contents", drop, "its hash does not lead to it"),

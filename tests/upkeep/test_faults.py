@@ -1,8 +1,6 @@
 """Kills, full disks, crashing decoders, crowds, and catalogues that cannot be used."""
 
-import ctypes
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -14,7 +12,7 @@ import pytest
 
 from shingle import Catalogue
 from shingle.storage.database import Database
-from tests.upkeep.helpers import paths_in, sources_of
+from tests.upkeep.helpers import obey_permissions, paths_in, sources_of
 from tools.trials import crowd, damage, kills
 from tools.trials.damage import COMMAND
 
@@ -114,6 +112,7 @@ def test_a_crash_or_hang_costs_one_file(shingle, songs, folder, tmp_path, monkey
 
 def test_a_full_disk_is_named_and_loses_nothing(run_shingle, songs, folder):
     """A cap on file size stands in; `tools.trials full-disk` fills a real file system."""
+    resource = pytest.importorskip("resource")
     Catalogue(folder).compact()
 
     def cap():
@@ -130,10 +129,6 @@ def test_a_full_disk_is_named_and_loses_nothing(run_shingle, songs, folder):
 
 
 def test_a_read_only_catalogue_answers(run_shingle, songs, folder):
-    def obey_permissions():
-        if os.geteuid() == 0:
-            ctypes.CDLL(None).prctl(24, 1)  # PR_CAPBSET_DROP, CAP_DAC_OVERRIDE
-
     for path in [*folder.iterdir(), folder]:
         path.chmod(0o555)
     options = {"preexec_fn": obey_permissions}
@@ -163,8 +158,8 @@ def foreign(folder):
 
 
 def newer(folder):
-    with Database(folder).write() as records:
-        records.transaction.put("meta", b"format", b"99")
+    with Database(folder).store.write() as transaction:
+        transaction.put("meta", b"format", b"99")
 
 
 @pytest.mark.parametrize(

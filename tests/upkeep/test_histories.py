@@ -5,12 +5,12 @@ import shutil
 from functools import cache
 from itertools import count
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from shingle import Catalogue
-from shingle.storage import indexing
 from shingle_index import postings
 from tests.upkeep.helpers import audio_of
 
@@ -18,16 +18,9 @@ NAMES = st.sampled_from(["a/1.wav", "a/2.wav", "b/3.wav", "b/4.wav"])
 SONGS = st.integers(0, 3)
 
 
+@pytest.mark.usefixtures("quick_analysis")
 def test_any_history_answers_as_a_fresh_catalogue(songs, tmp_path, monkeypatch):
-    analyses, ticks = {}, count(1)
-
-    def in_this_process(function, entries, jobs):
-        for entry in entries:
-            if entry.sha256 not in analyses:
-                analyses[entry.sha256] = function(entry)
-            yield entry, analyses[entry.sha256]
-
-    monkeypatch.setattr(indexing, "run_each", in_this_process)
+    ticks = count(1)
     monkeypatch.setattr(postings, "NODE_POSTINGS", postings.LEAF_POSTINGS)  # for a deep tree
     Catalogue(tmp_path / "blank", create=True)
 
@@ -54,6 +47,7 @@ def test_any_history_answers_as_a_fresh_catalogue(songs, tmp_path, monkeypatch):
             self.music = tmp_path / f"m{next(ticks)}"
             for folder in "ab":
                 (self.music / folder).mkdir(parents=True)
+                (self.music / folder / "cover.jpg").touch()  # or it might be a mount point
             self.catalogue = blank()
             self.files, self.indexed = {}, {}  # the song under each name
 

@@ -126,7 +126,7 @@ def test_copied_moved_and_touched_files_are_not_analysed_again(songs, folder, tm
     assert len(catalogue) == 3
 
 
-def test_a_changed_file_replaces_its_audio_and_keeps_its_labels(songs, folder, tmp_path):
+def test_a_changed_file_replaces_its_audio_and_takes_no_labels(songs, folder, tmp_path):
     catalogue, file, twin = Catalogue(folder), tmp_path / "file.wav", tmp_path / "twin.wav"
     shutil.copy(songs[3], file)
     shutil.copy(songs[3], twin)
@@ -137,7 +137,8 @@ def test_a_changed_file_replaces_its_audio_and_keeps_its_labels(songs, folder, t
     shutil.copy(songs[4], file)
     assert catalogue.index(file, jobs=1).replaced == 1
     assert (sources_of(folder, songs[3]), sources_of(folder, songs[4])) == ([], [str(file)])
-    assert [track.path for track in catalogue.tracks() if track.id == "T-1"] == [str(file)]
+    assert [track for track in catalogue.tracks() if track.id] == []
+    assert [(track.path, track.id) for track in catalogue.shelved()] == [(str(file), "T-1")]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX locks")

@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 import typer
 
-from shingle import Catalogue
+from shingle import Catalogue, Label
 from shingle.decoding import read_list
 from shingle.runtime.workers import ONE_THREAD
-from tools.trials import crowd, damage, full_disk, kills, planting
+from tools.trials import crowd, damage, full_disk, kills, pages, planting, sameness
+from tools.trials.material import write_tracks
 
 app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
 
@@ -45,6 +46,25 @@ def run_full_disk(small: Path) -> None:
         raise typer.BadParameter("it will be filled, so it must be an empty file system")
     with _scratch() as root:
         _show(full_disk.run(root, small))
+
+
+@app.command("pages")
+def run_pages(tracks: int = 5, seed: int = 0) -> None:
+    """Overwrite each page of a catalogue in turn: with zeros, noise, and another page."""
+    with _scratch() as root:
+        songs = write_tracks(root / "songs", range(tracks), seconds=12)
+        with Catalogue(root / "catalogue", create=True) as catalogue:
+            catalogue.index(*songs, jobs=1)
+            catalogue.label(*(Label(song, song.stem) for song in songs))
+            catalogue.remove(songs.pop())
+        _show(pages.run(root / "catalogue", songs, seed=seed, every_way=True))
+
+
+@app.command("sameness")
+def run_sameness(tracks: Path, voices: Path) -> None:
+    """Which encodings of the listed TRACKS get their labels, and which mixes with VOICES do."""
+    with _scratch() as root:
+        _show(sameness.run(root, read_list(tracks), read_list(voices)))
 
 
 @app.command("dupes")

@@ -1,7 +1,6 @@
 """Randomly damaged copies of the fixtures, through the command line, under caps."""
 
 import random
-import resource
 import subprocess
 import sys
 import time
@@ -58,13 +57,19 @@ def run(root: Path, *, copies: int, seed: int) -> Counter[str]:
     return outcomes
 
 
+def _cap_address_space() -> None:
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE_BYTES,) * 2)
+
+
 def _shingle(*arguments: str | Path, statuses: tuple[int, ...] = (0, 1)) -> list[str]:
     done = subprocess.run(
         [*COMMAND, *arguments],
         capture_output=True,
         text=True,
         timeout=BATCH_SECONDS,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (ADDRESS_SPACE_BYTES,) * 2),
+        preexec_fn=None if sys.platform == "win32" else _cap_address_space,
     )
     assert done.returncode in statuses, done
     assert not any(symptom in done.stderr for symptom in SYMPTOMS), done.stderr

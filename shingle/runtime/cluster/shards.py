@@ -23,7 +23,7 @@ from shingle.runtime.cluster import hosting
 from shingle.runtime.cluster.connection import Cluster, WorkerLostError
 from shingle.runtime.cluster.spreading import Place
 from shingle.search.searcher import FolderSearcher
-from shingle.settings import Settings, first_difference
+from shingle.settings import Settings
 from shingle.storage.database import Database
 from shingle.storage.parts import MANIFEST, Parts
 from shingle.storage.records import Records
@@ -52,8 +52,7 @@ class Shards(Parts):
             raise CatalogueError(f"its number of shards is {shards.count}, not {count}", folder)
         shards._locate()
         shards.settings = shards.read_each(Records.settings)[0]
-        if settings and (difference := first_difference(shards.settings, settings)):
-            raise CatalogueError(f"it was made with other settings: {difference}", folder)
+        shards.require(settings)
         return shards
 
     def portable(self) -> "Shards":

@@ -81,7 +81,7 @@ def score_sheets(truth: Record, results: Iterable[Result]) -> dict[str, tuple[in
         for name, is_right in observe(truth, query, by_query[query["query"]]):
             seen[name].append(is_right)
     figures = {name: (sum(values), len(values)) for name, values in seen.items()}
-    return figures | {"queries have a result, and are scored": (len(answered), len(truth["queries"]))}
+    return figures | {"queries with a result": (len(answered), len(truth["queries"]))}
 
 
 def main() -> None:

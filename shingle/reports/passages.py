@@ -6,6 +6,7 @@ plays one part of the track in one way. A *use* is a run of them without a pause
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import get_args
 
 from shingle.results import Kind, Match, Result, Segment
@@ -26,7 +27,7 @@ class Run:
     def start(self) -> float:
         return self.segments[0].query_start
 
-    @property
+    @cached_property
     def end(self) -> float:
         return max(segment.query_end for segment in self.segments)
 
@@ -70,6 +71,11 @@ def longest(segments: Iterable[Segment], count: int) -> list[Segment]:
 def found(result: Result) -> list[Match]:
     """The matches, without the near misses that `nearest` adds."""
     return [match for match in result.matches if match.kind != "unrelated"]
+
+
+def first_second(match: Match) -> float:
+    """Where it is first heard. A near miss may have no place, and then sorts last."""
+    return min((segment.query_start for segment in match.segments), default=float("inf"))
 
 
 def passages(segments: Iterable[Segment]) -> list[Run]:

@@ -7,15 +7,14 @@ from rich.console import Console
 from rich.text import Text
 
 from shingle.reports import words
-from shingle.reports.passages import found, passages
-from shingle.reports.tracklists import UNIDENTIFIED, Entry, tracklist
+from shingle.reports.passages import first_second, found, passages
+from shingle.reports.tracklists import UNIDENTIFIED, Entry, is_long, tracklist
 from shingle.reports.words import plain, span
 from shingle.results import Match, Result
 from shingle.units import clock
 
 BAR_CELLS = 50
 COLOURS = {"copy": "red", "remix": "magenta", "cover": "cyan", "unrelated": "dim"}
-LONG_SECONDS = 120  # from here on, a query that plays several tracks is read in time order
 
 
 def write(
@@ -30,10 +29,10 @@ def write(
 
 def show(result: Result, console: Console) -> None:
     """Best first; or for a long query, its tracklist, and then the matches as they come."""
-    entries, matches = tracklist(result), list(result.matches)
-    if result.seconds >= LONG_SECONDS and sum(bool(entry.use) for entry in entries) > 1:
+    matches = list(result.matches)
+    if is_long(result):
         show_tracklist(result, console)
-        matches.sort(key=_first_second)
+        matches.sort(key=first_second)
     else:
         _show_heading(result, console)
     if not found(result):
@@ -51,9 +50,9 @@ def show_tracklist(result: Result, console: Console) -> None:
         times = f"{clock(entry.start):>{width}} - {clock(entry.end):>{width}}"
         console.print(Text.assemble(f"{number:4}. {times}  ", (plain(_played(entry)), style)))
     listed = {entry.use.match.track for entry in entries if entry.use}
-    for match in sorted(found(result), key=_first_second):
+    for match in sorted(found(result), key=first_second):
         if match.track not in listed:
-            also = f"  also from {clock(_first_second(match))}: {words.verdict(match)}"
+            also = f"  also from {clock(first_second(match))}: {words.verdict(match)}"
             console.print(plain(also), style="dim")
     console.print()
 
@@ -63,10 +62,6 @@ def _played(entry: Entry) -> str:
         return f"({UNIDENTIFIED.lower()})"
     kind = "" if use.kind == "copy" else f"{use.kind} of "
     return kind + words.name(use.match)
-
-
-def _first_second(match: Match) -> float:
-    return min((segment.query_start for segment in match.segments), default=float("inf"))
 
 
 def _show_heading(result: Result, console: Console) -> None:

@@ -1,8 +1,10 @@
 """A DJ's tracklist: a file from end to end, one track at a time, and as a CUE sheet."""
 
 import os
+from bisect import bisect, insort
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path, PurePath
 from typing import TextIO
 
@@ -12,7 +14,8 @@ from shingle.reports.words import credits, plain
 from shingle.results import Kind, Result
 
 UNIDENTIFIED = "Unidentified"
-UNIDENTIFIED_SECONDS = 10  # a shorter gap is shared between its neighbours
+UNIDENTIFIED_SECONDS = 5  # a shorter gap is shared between its neighbours
+LONG_SECONDS = 120
 HIDDEN_SECONDS = 120  # how long a track may play on unheard, under effects
 OWN_SHARE = 1 / 3  # of a use, that no stronger one may cover; a crossfade takes up the rest
 # A record that is played also matches its covers and remixes, over much the same stretch.
@@ -50,16 +53,22 @@ def tracklist(result: Result) -> list[Entry]:
     return [Entry(start, times[n + 1], use) for n, (start, use) in enumerate(starts)]
 
 
+def is_long(result: Result) -> bool:
+    """Whether it is a set or a programme, which is read in time order and not best first."""
+    return result.seconds >= LONG_SECONDS and sum(bool(e.use) for e in tracklist(result)) > 1
+
+
 def _foreground(every: list[Use]) -> list[Use]:
     """The uses that follow one another, without those that lie over or under a stronger one."""
-    chosen: list[Use] = []
+    start, end = attrgetter("start"), attrgetter("end")
+    chosen: list[Use] = []  # none lies within another, so starts and ends are both in order
     for use in sorted(every, key=lambda use: -use.seconds * WEIGHTS[use.kind]):
-        overlaps = [(min(use.end, o.end) - max(use.start, o.start), o) for o in chosen]
-        covered_seconds = sum(max(seconds, 0) for seconds, _ in overlaps)
-        swallows = any(seconds >= other.seconds for seconds, other in overlaps)
+        near = chosen[bisect(chosen, use.start, key=end) : bisect(chosen, use.end, key=start)]
+        covered_seconds = sum(min(use.end, o.end) - max(use.start, o.start) for o in near)
+        swallows = any(use.start <= other.start and other.end <= use.end for other in near)
         if covered_seconds < (1 - OWN_SHARE) * use.seconds and not swallows:
-            chosen.append(use)
-    return sorted(chosen, key=lambda use: use.start)
+            insort(chosen, use, key=start)
+    return chosen
 
 
 def write_cue(

@@ -14,7 +14,7 @@ from shingle.reports.tracklists import tracklist
 from tests.reports.made import match, part, result, written
 
 SET = result(
-    match("c", part(200, 295)),
+    match("c", part(200, 297)),
     match("a", part(2, 90), tags={"title": 'Née "12" mix\\', "artist": "A\nINDEX 01 09:09:09"}),
     match("b", part(70, 100), part(130, 160, 60)),
     seconds=300,
@@ -27,7 +27,7 @@ def listed(found):
 
 def test_one_changeover_in_each_crossfade_and_the_rest_is_marked():
     assert listed(SET) == [(0, "a"), (80, "b"), (160, None), (200, "c")]
-    assert listed(replace(SET, seconds=330))[-1] == (295, None)
+    assert listed(replace(SET, seconds=330))[-1] == (297, None)
     assert listed(result()) == [(0, None)]
 
 
@@ -90,6 +90,6 @@ def test_a_cue_sheet_finds_its_audio_from_its_own_folder(tmp_path):
 
 def test_a_cue_sheet_that_parsers_would_cut_short_is_refused():
     plays = [match(n, part(5 * n, 5 * n + 5)) for n in range(100)]
-    assert "TRACK 99" in written("cue", [result(*plays[:99], seconds=500)])
+    assert "TRACK 99" in written("cue", [result(*plays[:99], seconds=495)])
     with pytest.raises(ShingleError, match="would have 100"):
         written("cue", [result(*plays, seconds=500)])

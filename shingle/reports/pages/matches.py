@@ -11,7 +11,8 @@ from shingle.reports.pages.exhibits import Claim, File, illustrate
 from shingle.reports.pages.names import Names
 from shingle.reports.pages.pictures import tick_seconds
 from shingle.reports.pages.rendering import render
-from shingle.reports.passages import Run, found
+from shingle.reports.passages import Run, first_second, found
+from shingle.reports.tracklists import is_long
 from shingle.reports.words import plain
 from shingle.results import Match, Result
 from shingle.settings import Options, Settings
@@ -86,6 +87,9 @@ def matches_page(
     ]
     for (match, section), claim in zip(listed, claims, strict=True):
         section.listed.append(Listed(match, claim))
+    for section in sections.values():
+        if is_long(section.result):
+            section.listed.sort(key=lambda entry: first_second(entry.match))
     files = [*(section.query for section in sections.values()), *tracks.values()]
     illustrate(claims, [file for file in files if not file.sha256], settings, thresholds)
     for path, file in tracks.items():

@@ -13,6 +13,7 @@ from fractions import Fraction
 from functools import cached_property
 
 _LABEL = re.compile(r"([01]?\d|2[0-3]):([0-5]\d):([0-5]\d)(?:([:;])(\d{2,3})|(\.\d{1,3}))?")
+_WITHOUT_FRAMES = len("HH:MM:SS")
 _NTSC = Fraction(1000, 1001)
 _DAY_MINUTES = 24 * 60
 
@@ -34,17 +35,19 @@ class Timecode:
         """A video's own start and rate, but for those that are given."""
         own = cls._stored(path)
         if start is None and fps and own.fps and frame_rate(fps) != frame_rate(own.fps):
-            start = own.start[: len(cls.start)]  # its frames were counted at another rate
+            start = own.start[:_WITHOUT_FRAMES]  # its frames were counted at another rate
         return cls(start or own.start, fps or own.fps)
 
     @classmethod
     def _stored(cls, path: str | os.PathLike[str]) -> "Timecode":
         from shingle.decoding import video_timing
 
-        # A phone's video may have a rate, such as 29.83, that no timecode counts.
-        with suppress(ValueError):
-            if video := video_timing(path):
-                return cls(video.timecode or cls.start, str(video.fps))
+        if video := video_timing(path):
+            start = video.timecode or cls.start
+            with suppress(ValueError):
+                return cls(start, str(video.fps))
+            with suppress(ValueError):  # a phone's rate, such as 29.83, that no timecode counts
+                return cls(start[:_WITHOUT_FRAMES])
         return cls()
 
     @property

@@ -121,13 +121,22 @@ def test_timecodes(start, fps, seconds, expected):
     assert Timecode(start, fps).at(seconds) == expected
 
 
+def film(path, rate, timecode):
+    source = "-f", "lavfi", "-i", f"color=s=16x16:r={rate}:d=0.2[out0];sine=d=0.2[out1]"
+    subprocess.run(["ffmpeg", "-v", "error", *source, "-timecode", timecode, path], check=True)
+    return path
+
+
+def test_a_video_of_an_odd_rate_keeps_its_start(tmp_path):
+    assert Timecode.of(film(tmp_path / "a.mov", 29.83, "10:00:00:00")).at(1) == "10:00:01.000"
+
+
 def test_drop_frame_agrees_with_ffmpeg(tmp_path):
     """A MOV file stores its start as a count of frames."""
     timecode, rate = Timecode("00:00:00;00", "29.97"), Fraction(30_000, 1001)
     for frame in (1799, 1800, 17_981, 17_982, 1_234_567):
-        label, video = timecode.at(frame / rate), tmp_path / f"{frame}.mov"
-        source = "-f", "lavfi", "-i", f"color=s=16x16:r={rate}:d=0.1"
-        subprocess.run(["ffmpeg", "-v", "error", *source, "-timecode", label, video], check=True)
+        label = timecode.at(frame / rate)
+        video = film(tmp_path / f"{frame}.mov", rate, label)
         with av.open(video) as container:
             assert int.from_bytes(bytes(next(container.demux(data=0)))) == frame
         assert Timecode.of(video).at(0) == label

@@ -1,6 +1,5 @@
 """The upload page, against one real service with a token and a limit of 1 MB."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -19,13 +18,6 @@ from tests.reports.made import rows
 from tools.load_service import running
 
 TOKEN = "0123456789abcdef"
-DROP = """files => {
-    const dataTransfer = new DataTransfer();
-    for (const [name, size] of files)
-        dataTransfer.items.add(new File([new Uint8Array(size)], name));
-    document.querySelector("footer").dispatchEvent(
-        new DragEvent("drop", {dataTransfer, bubbles: true}));
-}"""
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 
@@ -53,6 +45,14 @@ def give_token(page, token=TOKEN):
     page.keyboard.press("Enter")
 
 
+def drop(page, *paths):
+    """Files or folders, on the page's masthead, as from a file manager."""
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    session = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 20, "data": data})
+
+
 def saved(page, button):
     with page.expect_download() as download:
         page.get_by_role("button", name=button).click()
@@ -60,12 +60,17 @@ def saved(page, button):
 
 
 def test_a_day_s_files_keep_their_verdicts_and_reports(page, clip, answers, tmp_path):
-    for name, source in {"a/01.wav": clip, "b/01.wav": clip, "b/front.jpg": clip}.items():
-        (tmp_path / "day" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, tmp_path / "day" / name)
-    (tmp_path / "day" / "cut.ogg").write_bytes(
-        Path(answers["stranger"].query).read_bytes()[:40_000]
-    )
+    contents = {
+        "day/a/01.wav": clip.read_bytes(),
+        "day/b/01.wav": clip.read_bytes(),
+        "day/cut.ogg": Path(answers["stranger"].query).read_bytes()[:40_000],
+        "<b>.wav": bytes(2_000_000),
+        "late/deep/empty.wav": b"",
+        "late/front.jpg": b"a picture",
+    }
+    for name, content in contents.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
 
     # Files wait for the token.
     page.locator("#folder").set_input_files(tmp_path / "day")
@@ -74,7 +79,7 @@ def test_a_day_s_files_keep_their_verdicts_and_reports(page, clip, answers, tmp_
     expect(page.get_by_role("status")).to_have_text("3 files: 3 to go")
     give_token(page)
     expect(page.locator("#holdings")).to_contain_text("holds 6 tracks")
-    page.evaluate(DROP, [["<b>.wav", 2_000_000], ["empty.wav", 0]])
+    drop(page, tmp_path / "<b>.wav", tmp_path / "late")
     expect(page.get_by_role("status")).to_have_text(
         "5 files: 2 with a match, 1 with none, 2 not checked"
     )
@@ -117,7 +122,7 @@ def test_a_day_s_files_keep_their_verdicts_and_reports(page, clip, answers, tmp_
     assert page.locator("button:visible, iframe").count() == 0
 
 
-def test_failures_are_explained_and_can_be_retried_or_cancelled(page):
+def test_failures_are_explained_and_can_be_retried_or_cancelled(page, tmp_path):
     held = []
     answers = [
         lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"),
@@ -126,11 +131,13 @@ def test_failures_are_explained_and_can_be_retried_or_cancelled(page):
         lambda route: route.fulfill(status=503, json={"error": "busy"}),
         lambda route: route.continue_(),
         held.append,
+        lambda route: route.continue_(),
     ]
     page.route("**/check?*", lambda route: answers.pop(0)(route))
     row, retry = page.locator("#queue li"), page.get_by_role("button", name="Retry", exact=True)
     give_token(page)
-    page.evaluate(DROP, [["a.wav", 100]])
+    (tmp_path / "a.wav").write_bytes(bytes(100))
+    drop(page, tmp_path / "a.wav")
     expect(row).to_contain_text("The service did not answer")
     retry.click()
     expect(row).to_contain_text("The service cannot be reached")
@@ -149,6 +156,8 @@ def test_failures_are_explained_and_can_be_retried_or_cancelled(page):
     page.on("dialog", lambda dialog: dialog.accept())
     page.reload()
     expect(row).to_contain_text("Add it again")
+    drop(page, tmp_path / "a.wav")
+    expect(row).to_contain_text(["Not an audio file"])
     page.get_by_role("button", name="Clear the list").click()
     page.reload()
     expect(page.locator("#holdings")).to_contain_text("6 tracks")

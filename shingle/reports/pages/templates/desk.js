@@ -1,18 +1,19 @@
 "use strict";
 // The queue of files, and the report that is open. The address says which: `?file=ID`, or none.
 //
-// A job's entry is what is stored: its id, name and state, and its answer or a message. The states
-// are waiting, sending and searching, and then one of done, failed and cancelled.
+// A job's entry is what is stored: its id, name, size and state, and its answer or a message. The
+// states are waiting, sending and searching, and then one of done, failed and cancelled.
 
 const AT_ONCE = 2; // one file is sent while another is searched
 const INTERRUPTED = "The page was closed before this file was checked. Add it again.";
+const PENDING = ["waiting", "sending", "searching"];
+const UNCHECKED = ["failed", "cancelled"];
 const BADGES = { unrelated: "no match", failed: "not checked" };
 
 const element = (id) => document.getElementById(id);
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const jobs = new Map(); // by id: {entry, row, file, abort, share, unsavedReport}
 const inState = (...states) => [...jobs.values()].filter((job) => states.includes(job.entry.state));
-const PENDING = ["waiting", "sending", "searching"];
 let isHeld = true; // until the service has been asked whether it takes the token
 let lastId = 0;
 let openId = null;
@@ -53,7 +54,7 @@ function drawTally() {
   const counts = [
     [matched, "with a match"],
     [done.length - matched, "with none"],
-    [failed.length + inState("cancelled").length, "not checked"],
+    [inState(...UNCHECKED).length, "not checked"],
     [pending.length, "to go"],
   ];
   const parts = counts.filter(([count]) => count).map((pair) => pair.join(" "));
@@ -65,9 +66,9 @@ function drawTally() {
   element("clear").hidden = pending.length > 0;
 }
 
-function list(entry, file = null) {
+function list(entry) {
   const row = element("row").content.firstElementChild.cloneNode(true);
-  const job = { entry, row, file, share: 0 };
+  const job = { entry, row, file: null, share: 0 };
   row.dataset.id = entry.id;
   lastId = Math.max(lastId, entry.id);
   jobs.set(entry.id, job);
@@ -78,7 +79,8 @@ function list(entry, file = null) {
 
 // An answer is stored before it is shown, so that whatever was seen survives a reload.
 async function settle(job, state, { report, ...details } = {}) {
-  const entry = { id: job.entry.id, name: job.entry.name, state, ...details };
+  const { id, name, size } = job.entry;
+  const entry = { id, name, size, state, ...details };
   const stored = store.put(entry, report).catch(() => {
     job.unsavedReport = report;
     tell("trouble", "This browser cannot store the results. Save them before you leave the page.");
@@ -103,12 +105,12 @@ function add(found) {
   tell("passed-over", skipped ? `Passed over ${counted(skipped, "file")}, ${why}.` : "");
   const byName = new Map([...jobs.values()].map((job) => [job.entry.name, job]));
   for (const { file, name } of wanted.sort((a, b) => collator.compare(a.name, b.name))) {
-    // A file takes the place of its namesake only if that one never got an answer.
+    // A file that was not checked takes its old line when it is added again. Namesakes get numbers.
+    const isItsLine = ({ state, size }) => size === file.size && UNCHECKED.includes(state);
     let [unique, number] = [name, 1];
-    const isTaken = (job) => job && (job.file || job.entry.answer);
-    while (isTaken(byName.get(unique))) unique = `${name} (${++number})`;
-    const id = Math.max(lastId + 1, Date.now() * 1000);
-    const job = byName.get(unique) ?? list({ id, name: unique, state: "waiting" });
+    while (byName.has(unique) && !isItsLine(byName.get(unique).entry)) unique = `${name} (${++number})`;
+    const id = Math.max(lastId + 1, Date.now() * 1000); // in order, and unlike another tab's
+    const job = byName.get(unique) ?? list({ id, name: unique, size: file.size, state: "waiting" });
     byName.set(unique, Object.assign(job, { file }));
     settle(job, "waiting");
   }
@@ -136,6 +138,7 @@ async function check(job) {
     signal.throwIfAborted();
     const { report, ...answer } = await service.check(job.file, job.entry.name, { signal, onProgress });
     job.file = null;
+    tell("trouble", "");
     await settle(job, "done", { answer, report });
   } catch (error) {
     if (error.retrySeconds) {
@@ -160,6 +163,7 @@ async function checkFile(file) {
 }
 
 function cancel(job) {
+  if (!job.file) return; // its answer has come, and is being stored
   job.abort?.abort();
   settle(job, "cancelled");
 }
@@ -209,9 +213,12 @@ async function showAddress() {
   const text = id && (await reportOf(job));
   if (id !== openId) return;
   for (const player of document.querySelectorAll("audio")) player.pause();
-  const parts = text ? new DOMParser().parseFromString(text, "text/html").querySelectorAll("main > *") : [];
-  element("report").replaceChildren(...[...parts].map((part) => document.importNode(part, true)));
+  const report = new DOMParser().parseFromString(text ?? "", "text/html");
+  const parts = [...report.querySelectorAll("main > *")];
+  element("report").replaceChildren(...parts.map((part) => document.importNode(part, true)));
+  document.querySelector(".made").textContent = report.querySelector(".made")?.textContent;
   [element("desk").hidden, element("reading").hidden] = [Boolean(id), !id];
+  tell("open-name", id ? job.entry.name : "");
   document.title = `${id ? job.entry.name : "Check files"} · Shingle`;
   if (id) scrollTo(0, 0);
   (id ? element("reading").querySelector("a") : left?.row.querySelector(".name"))?.focus();
@@ -224,7 +231,7 @@ function download(blob, suffix) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-// A sheet of all files also names those that were not checked, or they would pass for clean.
+// Files that were not checked are sent too, so that the sheet can say so.
 async function saveSheet(format) {
   const unchecked = ({ name, message }) => ({
     result: { query: name, error: message?.replace(/\.$/, "") || "it was not checked" },

@@ -131,6 +131,16 @@ def test_shards_return_the_hits_of_one_index(cluster, split, six_tracks, probes)
     assert found[0] == found[1]
 
 
+def test_shards_do_not_count_towards_dask_s_memory_limit(cluster, split):
+    def maps_a_shard(process):
+        return any(part.path.endswith("data.mdb") for part in process.memory_maps())
+
+    assert Catalogue(split, scheduler=cluster.address).query(COPY, mode="copy").matches
+    worker = psutil.Process(cluster.processes["a"].pid)
+    assert not maps_a_shard(worker)
+    assert any(map(maps_a_shard, worker.children()))
+
+
 def test_a_missing_shard_is_an_error(cluster, shingle, split, impatient):
     opened = Catalogue(split, scheduler=cluster.address)
     cluster.kill("b")
@@ -235,7 +245,7 @@ def test_dask_is_loaded_only_for_a_scheduler(six_tracks):
     command = [sys.executable, "-c", script, "list", "-c", six_tracks]
     assert subprocess.run(command, capture_output=True).returncode == 0
     run = subprocess.run([*command, "--scheduler", "127.0.0.1:1"], capture_output=True, text=True)
-    assert (run.returncode, "audio-shingle[cluster]" in run.stderr) == (1, True)
+    assert (run.returncode, ".[cluster]" in run.stderr) == (1, True)
 
 
 def test_no_command_waits_for_a_cluster_that_is_not_there(cluster, shingle, impatient, tmp_path):

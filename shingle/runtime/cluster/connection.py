@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from dataclasses import dataclass
-from functools import partial
-from importlib.metadata import version
+from functools import cache, partial
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from shingle import __version__
 from shingle.errors import ShingleError
 from shingle.storage.records import FORMAT
 
@@ -22,7 +22,7 @@ Answer = TypeVar("Answer")
 
 PATIENCE_SECONDS = 10  # for a scheduler to answer, and for workers to start or come back
 POLL_SECONDS = 0.5
-RELEASE = f"{version('audio-shingle')} (format {FORMAT})"
+RELEASE = f"{__version__} (format {FORMAT})"
 _clients: dict[str, "Client"] = {}
 _connecting = Lock()
 
@@ -87,6 +87,10 @@ class Cluster:
     def has(self, worker: str) -> bool:
         return worker in self.threads()
 
+    def send(self, worker: str, handler: str, **arguments: object) -> Future[Any]:
+        """Call a handler of a worker's server, without going through the scheduler."""
+        return self.start(getattr(_remote(self.client, worker), handler)(**arguments))
+
     def start(self, coroutine: Coroutine[Any, Any, Answer]) -> Future[Answer]:
         return asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
 
@@ -124,13 +128,25 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError as error:
-            raise ShingleError("a cluster needs: pip install 'audio-shingle[cluster]'") from error
+            raise ShingleError(
+                "Dask is missing: in the checkout, pip install '.[cluster]'"
+            ) from error
         try:
             client = Client(self.address, timeout=self.patience_seconds, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise ShingleError(f"cannot reach the scheduler {self.address}: {error}") from error
         atexit.register(client.close)
         return client
+
+
+@cache
+def _remote(client: Any, worker: str) -> Any:
+    """Keeps its connections, which take four times as long to make as a call does."""
+    from distributed import rpc
+
+    remote = rpc(worker, connection_args=client.security.get_connection_args("client"))  # type: ignore[no-untyped-call]
+    atexit.register(lambda: client.status == "running" and client.sync(remote.close_rpc))
+    return remote
 
 
 def check_release(release: str) -> None:

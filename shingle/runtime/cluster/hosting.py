@@ -2,19 +2,25 @@
 
 A shard is an ordinary catalogue in `<root>/<catalogue's id>/<number>`. Calls come straight to a
 handler of the worker's server. As tasks, they would queue behind the queries that wait for them.
+
+The shards are opened in a child process. Dask counts the mapped pages of a file as its worker's
+memory, and would pause or kill a worker whose shards are larger than its limit.
 """
 
 import asyncio
+import faulthandler
 import os
 import pickle
+from collections import Counter
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
 from platformdirs import user_data_path
 
-from shingle.errors import ShingleError
+from shingle.errors import AudioError, CatalogueError, ShingleError
 from shingle.runtime.cluster.spreading import Place, place
+from shingle.runtime.workers import Worker
 from shingle.search.searcher import FolderSearcher
 from shingle.settings import Settings
 from shingle.storage.database import Database
@@ -24,36 +30,45 @@ NETWORK_FILE_SYSTEMS = {
     *("nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "afpfs", "ceph", "lustre", "gpfs", "beegfs"),
     *("fuse.glusterfs", "fuse.sshfs", "fuse.ceph-fuse"),
 }
-_searchers: dict[Path, FolderSearcher] = {}
-_opening = Lock()
+_child, _calling = Worker(), Lock()
+_offers = Counter[str]()  # by catalogue; a shard may have been replaced before each
+_searchers: dict[Path, tuple[int, FolderSearcher]] = {}  # in the child, each with its offer
 
 
 def offer(worker: Any, catalogue: str) -> dict[int, Place | None]:
     """Start to take calls, and say which of a catalogue's shards are here."""
     worker.handlers[HANDLER] = _handle
-    home = _root() / catalogue
-    with _opening:  # a shard may have been replaced since the last command
-        for folder in [folder for folder in _searchers if home in folder.parents]:
-            del _searchers[folder]
-    return {int(path.name): place(path) for path in home.glob("*") if path.name.isdecimal()}
+    _offers[catalogue] += 1
+    shards = (_root() / catalogue).glob("*")
+    return {int(path.name): place(path) for path in shards if path.name.isdecimal()}
 
 
 async def _handle(catalogue: str, shard: int, call: bytes, create: bytes) -> bytes:
     """`call` and `create`, the settings of a new shard or else None, are pickles."""
     folder = _root() / catalogue / str(shard)
-    return await asyncio.to_thread(_answer, folder, call, pickle.loads(create))
+
+    def in_child() -> bytes:
+        with _calling:
+            try:
+                return _child.call(_answer, (folder, _offers[catalogue], call, create))
+            except AudioError as error:
+                return pickle.dumps(CatalogueError(str(error), folder))
+
+    return await asyncio.to_thread(in_child)
 
 
-def _answer(folder: Path, call: bytes, create: Settings | None) -> bytes:
+def _answer(request: tuple[Path, int, bytes, bytes]) -> bytes:
+    folder, offer, call, create = request
+    faulthandler.cancel_dump_traceback_later()  # upkeep of a large shard has no heartbeat
     try:
-        with _opening:
-            if folder not in _searchers:
-                _refuse_network(folder)
-                database = Database(folder, create=bool(create), settings=create)
-                _searchers[folder] = FolderSearcher(database)
-            searcher = _searchers[folder]
-        return pickle.dumps(pickle.loads(call)(searcher))
-    except (ShingleError, OSError) as error:  # raised, the latter would pass for a lost worker
+        if folder not in _searchers or _searchers[folder][0] != offer:
+            _searchers.pop(folder, None)
+            _refuse_network(folder)
+            settings: Settings | None = pickle.loads(create)
+            database = Database(folder, create=bool(settings), settings=settings)
+            _searchers[folder] = offer, FolderSearcher(database)
+        return pickle.dumps(pickle.loads(call)(_searchers[folder][1]))
+    except Exception as error:  # raised, an OSError would pass for a lost worker
         return pickle.dumps(error)
 
 

@@ -21,9 +21,8 @@ from urllib.parse import urlsplit
 from shingle.errors import AudioError, CatalogueError, ShingleError
 from shingle.runtime.cluster.connection import POLL_SECONDS, RELEASE, Cluster, check_release
 from shingle.runtime.workers import BACKLOG_PER_WORKER, Worker
-from shingle.storage.records import Stamp
 
-File = TypeVar("File", bound=str | os.PathLike[str])
+File = TypeVar("File")
 Answer = TypeVar("Answer")
 Place = tuple[str, int, int]  # a machine's name, and a device and an inode there
 
@@ -135,7 +134,10 @@ def _out_of_reach(folder: Path) -> CatalogueError:
     return CatalogueError(cause, folder)
 
 
-def _stamp(file: str | os.PathLike[str]) -> Stamp | None:
-    with suppress(OSError, ValueError):
-        return Stamp.of(Path(file).stat())
+def _stamp(file: object) -> tuple[int, int] | None:
+    """What is the same of a file on every machine that sees it."""
+    if isinstance(file, str | os.PathLike):
+        with suppress(OSError, ValueError):
+            status = Path(file).stat()
+            return status.st_size, status.st_mtime_ns
     return None

@@ -1,7 +1,7 @@
 """Every tunable of the pipeline, in one frozen record that a catalogue stores."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypedDict, get_args
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict, get_args
 
 from shingle.units import FRAME_RATE_HZ
 
@@ -90,25 +90,6 @@ class Settings:
     false_alarm_rate: float = 1e-3  # per query, over the whole catalogue
 
     covers: CoverSettings = field(default_factory=CoverSettings)
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Settings":
-        """The inverse of `dataclasses.asdict` followed by a trip through JSON."""
-        covers: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
-            for name, value in stored["covers"].items()
-        }
-        return replace(cls(**stored), covers=CoverSettings(**covers))
-
-
-def first_difference(ours: object, theirs: object) -> str | None:
-    """The first setting on which two records disagree, in words."""
-    for name, value in vars(ours).items():
-        if value != (other := getattr(theirs, name)):
-            if isinstance(value, CoverSettings):
-                return f"covers.{first_difference(value, other)}"
-            return f"{name} is {value}, not {other}"
-    return None
 
 
 PRESETS: dict[Preset, Settings] = {

@@ -28,7 +28,7 @@ def main() -> None:
             catalogue = Catalogue(folder, create=True, settings=preset)
             catalogue.index(*paths)
             fits = catalogue.calibrate()
-        models[preset] = {space: asdict(fit.gate.background) for space, fit in fits.items()}
+        models[preset] = {space.lower(): asdict(fit.gate) for space, fit in fits.items()}
         print(preset, *fits.values(), sep="\n")
     rounded = json.loads(json.dumps(models), parse_float=lambda text: round(float(text), 4))
     SHIPPED_FILE.write_text(json.dumps(rounded, indent=1) + "\n")

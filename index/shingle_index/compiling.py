@@ -2,15 +2,12 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir
-from numba import int64, njit, types, version_info
+from numba import int64, njit, types
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,29 +18,25 @@ OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-QUICK_CACHE_CHECKED_WITH = 0, 68  # it uses internals, which a later numba may change
 _ours: set[object] = set()
-
-
-class _QuickCache(FunctionCache):
-    """Numba's own imports all that compiling needs, and SciPy, even on a hit: 0.4 s."""
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        internals: Any = self
-        cast(Any, rtsys).initialize(target_context)
-        with internals._guard_against_spurious_io_errors():
-            return internals._load_overload(sig, target_context)
 
 
 def compiled(function: Function) -> Function:
     """Compile on the first call. Numba caches beside the source, or else in the user's cache."""
-    dispatcher: Any = njit(**OPTIONS)(function)
-    with suppress(RuntimeError):  # it can write to neither
-        dispatcher.enable_caching()
-        if version_info.short <= QUICK_CACHE_CHECKED_WITH:
-            dispatcher._cache = cast(Any, _QuickCache)(function)
+    try:
+        dispatcher = njit(cache=True, **OPTIONS)(function)
+    except RuntimeError:  # it can write to neither
+        dispatcher = njit(**OPTIONS)(function)
     _ours.add(dispatcher)
-    return cast(Function, dispatcher)
+
+    @wraps(function)
+    def call(*arguments: object) -> object:
+        try:
+            return dispatcher(*arguments)
+        except OSError:  # the cache's disk is full; what was compiled is kept in memory
+            return dispatcher(*arguments)
+
+    return cast(Function, call)
 
 
 def inner(function: Function) -> Function:

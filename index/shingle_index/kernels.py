@@ -31,7 +31,7 @@ ENTRY_BYTES = POSTING_BYTES - KEY_BYTES  # track, position and sketch
 LINE_BYTES = 64  # of the processor's cache
 LEAVES_AHEAD = 2
 STRIDE = 16
-MEETINGS = 512  # more than the buckets of two leaves
+MEETINGS = 1024  # more than the buckets of two leaves
 
 
 @inner

@@ -1,7 +1,7 @@
 """The chi-squared model of distances between shingles of unrelated tracks (Casey et al., 2008).
 
 A distance is x = 2 − 2·cos. A scaled chi-squared with d degrees of freedom is a gamma distribution
-of shape d/2. SciPy is imported late: a query only reads thresholds that are already stored.
+of shape d/2. SciPy is imported late: the presets ship with their thresholds.
 """
 
 import json
@@ -82,8 +82,10 @@ class Thresholds:
 
 def shipped_thresholds(settings: Settings) -> Thresholds:
     """From the models that `tools/fit_backgrounds.py` fitted to the benchmark's music."""
-    models = json.loads(SHIPPED_FILE.read_text())["default" if settings.levelled else "paper"]
-    return Thresholds(
-        Gate.at_rate(Background(**models["LFCC"]), settings.false_positive_rate),
-        Gate.at_rate(Background(**models["PCP"]), settings.covers.false_positive_rate),
-    )
+    stored = json.loads(SHIPPED_FILE.read_text())["default" if settings.levelled else "paper"]
+    gates = vars(Thresholds.from_dict(stored)).values()
+    rates = settings.false_positive_rate, settings.covers.false_positive_rate
+    return Thresholds(*(
+        gate if gate.false_positive_rate == rate else Gate.at_rate(gate.background, rate)
+        for gate, rate in zip(gates, rates, strict=True)
+    ))  # fmt: skip

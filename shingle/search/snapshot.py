@@ -17,7 +17,6 @@ from shingle.shingler.pcp import Profiles
 from shingle.storage.database import Database
 from shingle.storage.records import LFCC, Feature, Records
 from shingle.verdict.copies import Exposure
-from shingle_index.postings import Directory
 from shingle_index.search import Hits, Index, Request
 
 CACHED_SIGN_BYTES = 32 << 20
@@ -109,14 +108,10 @@ class FolderSnapshot(Snapshot):
         self.records = records
         self.version = records.transaction.version
         self._database = database
-        self._directories: dict[int, Directory] = {}
         self._sign_addresses = records.addresses("signs")
 
     def index(self, space: int) -> Index:
-        transaction = self.records.transaction
-        if space not in self._directories:
-            self._directories[space] = Directory.read(transaction, space)
-        return Index(transaction, self._database.hashers[space], self._directories[space])
+        return self._database.indexes[space].at(self.records.transaction)
 
     def search(self, space: int, vectors: Floats, request: Request) -> Hits:
         return self.index(space).search(vectors, request)

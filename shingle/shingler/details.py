@@ -14,7 +14,7 @@ from shingle.units import semitones_to_ratio
 DETAIL_BANDS = 128
 DETAIL_KNEE_HZ = 300.0
 
-_DETAIL_HZ: Doubles = (
+DETAIL_HZ: Doubles = (
     np.geomspace(BAND_HZ[0] + DETAIL_KNEE_HZ, BAND_HZ[-1] + DETAIL_KNEE_HZ, DETAIL_BANDS)
     - DETAIL_KNEE_HZ
 )
@@ -59,7 +59,7 @@ def _detail_basis() -> Banded:
 @cache
 def _transposition(pitch: float) -> Floats:
     """Lanczos interpolation, since the detail bands are barely finer than the peaks in them."""
-    sources = frequency_axis(_DETAIL_HZ * semitones_to_ratio(pitch), DETAIL_KNEE_HZ) * (
+    sources = frequency_axis(DETAIL_HZ * semitones_to_ratio(pitch), DETAIL_KNEE_HZ) * (
         DETAIL_BANDS - 1
     )
     gaps = np.arange(DETAIL_BANDS)[:, None] - sources
@@ -75,7 +75,7 @@ def _transposition_norm(pitch: float) -> float:
 
 @cache
 def _pitch_class_basis() -> Floats:
-    semitones = 12 * np.log2(_DETAIL_HZ / BAND_HZ[0])[:, None]
+    semitones = 12 * np.log2(DETAIL_HZ / BAND_HZ[0])[:, None]
     weights = np.maximum(0, 1 - np.abs((semitones - np.arange(12) + 6) % 12 - 6))
-    resolved = _DETAIL_HZ[:, None] > 100  # below this, a band is wider than a semitone
+    resolved = DETAIL_HZ[:, None] > 100  # below this, a band is wider than a semitone
     return np.asarray(np.linalg.qr(weights * resolved).Q, np.float32)

@@ -27,3 +27,9 @@ def test_compilation_is_announced_once_where_the_package_cannot_be_written(tmp_p
     home = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], str(tmp_path / "home"))
     assert [run(tmp_path, **home), run(tmp_path, **home)] == [True, False]
     assert run(tmp_path, **dict.fromkeys(home, str(tmp_path / "loops.py")))  # no cache at all
+
+
+def test_a_full_disk_under_the_cache_costs_only_the_cache(tmp_path):
+    cap = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
+    (tmp_path / "loops.py").write_text(f"{cap}\n{MODULE}")
+    assert [run(tmp_path), run(tmp_path)] == [True, True]

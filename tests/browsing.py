@@ -9,10 +9,11 @@ import time
 from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 PLAYING = "[...document.querySelectorAll('audio')].map(a => !a.paused && a.currentTime > 0)"
 PATIENCE_SECONDS = 120
+expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 
 def _program(*names):

@@ -154,8 +154,8 @@ def demo(output_format: FormatOption = None, output: Output = None) -> None:
     with (
         as_file(files("shingle.fixtures") / "__init__.py") as package,
         TemporaryDirectory(prefix="shingle-", ignore_cleanup_errors=True) as folder,
+        shingle.Catalogue(folder, create=True) as catalogue,
     ):
-        catalogue = shingle.Catalogue(folder, create=True)
         summary = catalogue.index(package.parent / "catalogue")
         say(f"Indexed {counted(summary.added, 'track')} from {package.parent / 'catalogue'}")
         suspects = sorted((package.parent / "suspects").iterdir())

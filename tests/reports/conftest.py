@@ -5,10 +5,17 @@ import pytest
 import soundfile
 
 from shingle import Catalogue, Result
+from tests.browsing import chromium
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 # Markup for HTML, for templates and for Rich; a formula; escapes; and what breaks rows and cells.
 AWKWARD = '=1+1"><img src=x>{{7*7}}[red]$x^$\x1b[2J\x9b\u202e\r\n\tend'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="session")

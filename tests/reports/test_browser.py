@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from shingle import Result
 from shingle.reports.pages.matches import matches_page
 from shingle.reports.words import plain
-from tests.browsing import chromium, wait_until_playing, watched_page
+from tests.browsing import wait_until_playing, watched_page
 from tests.reports.made import written
 
 NOTE_NEXT_SEEK = """a => {
@@ -17,12 +17,6 @@ NOTE_NEXT_SEEK = """a => {
 PLAY_TO_THE_END = """a => new Promise(done => {
     a.onended = done; a.currentTime = a.duration - 0.1; a.play();
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

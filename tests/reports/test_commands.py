@@ -55,7 +55,10 @@ def test_csv_file_declares_its_encoding(shelf, tmp_path):
 
 def test_compare_page_plays_both_files(answers):
     result = answers["altered-copy"]
-    page = run("compare", result.query, result.matches[0].track, "--format", "html")
+    options = "--min-seconds", "2", "--false-alarm-rate", "0.01", "--format", "html"
+    page = run("compare", result.query, result.matches[0].track, *options)
+    assert "min_seconds=2.0" in page
+    assert "<code>false_alarm_rate=0.01<" in page
     assert page.count("<audio") == 2
     assert "two files were compared" in page
     assert "unknown:" not in page

@@ -6,9 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browsing import (
-    PATIENCE_SECONDS,
     PLAYING,
-    chromium,
     eventually,
     firefox,
     wait_until_playing,
@@ -18,7 +16,6 @@ from tests.reports.made import rows
 from tools.load_service import running
 
 TOKEN = "0123456789abcdef"
-expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 
 @pytest.fixture(scope="module")
@@ -26,12 +23,6 @@ def url(shelf):
     options = "--jobs", "1", "--max-upload-mb", "1", "--token", TOKEN
     with running(shelf.info().folder, *options) as (address, _):
         yield f"{address}/"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

@@ -79,17 +79,9 @@ def matches_page(
     settings = info.settings if info else Settings()
     thresholds = info.thresholds if info else shipped_thresholds(settings)
     compared = os.path.abspath(original) if original else None  # noqa: PTH100 (as `compare` does)
-    listed = _listed(list(sections.values()))
-    paths = {compared, *(match.track for match, _ in listed)}
-    tracks = {path: _track_file(path, catalogue) for path in sorted(filter(None, paths))}
-    claims = [
-        Claim(section.query, tracks[match.track], match.segments) for match, section in listed
-    ]
-    for (match, section), claim in zip(listed, claims, strict=True):
-        section.listed.append(Listed(match, claim))
-    for section in sections.values():
-        if is_long(section.result):
-            section.listed.sort(key=lambda entry: first_second(entry.match))
+    claims, tracks = _list_matches(list(sections.values()), catalogue)
+    if compared:
+        tracks.setdefault(compared, File([compared]))
     files = [*(section.query for section in sections.values()), *tracks.values()]
     illustrate(claims, [file for file in files if not file.sha256], settings, thresholds)
     for path, file in tracks.items():
@@ -120,13 +112,27 @@ def _section(result: Result, locations: Mapping[str, str | os.PathLike[str]]) ->
     return Section(result, File([path], result.seconds))
 
 
-def _listed(sections: list[Section]) -> list[tuple[Match, Section]]:
-    """Every query's best match comes before any query's second."""
+def _list_matches(
+    sections: list[Section], catalogue: "Catalogue | None"
+) -> tuple[list[Claim], dict[str, File]]:
+    """Fill the sections: every query's best match comes before any query's second.
+
+    Returns the claims in that order, and their tracks' files by path.
+    """
     ranked = sorted(
         ((rank, match, s) for s in sections for rank, match in enumerate(s.result.matches)),
         key=lambda row: (row[0], -row[1].score),
-    )
-    return [(match, section) for _, match, section in ranked[:MAX_MATCHES]]
+    )[:MAX_MATCHES]
+    claims, tracks = [], {}
+    for _, match, section in ranked:
+        if match.track not in tracks:
+            tracks[match.track] = _track_file(match.track, catalogue)
+        claims.append(Claim(section.query, tracks[match.track], match.segments))
+        section.listed.append(Listed(match, claims[-1]))
+    for section in sections:
+        if is_long(section.result):
+            section.listed.sort(key=lambda entry: first_second(entry.match))
+    return claims, tracks
 
 
 def _track_file(path: str, catalogue: "Catalogue | None") -> File:

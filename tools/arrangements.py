@@ -5,7 +5,7 @@ chords and its beats. An arrangement has its own band, key, tuning, tempo, form 
 """
 
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -77,7 +77,7 @@ class Arrangement:
     score_seconds: Doubles  # what is played then
 
 
-def arrangements(pop909: Path, cache: Path, *, songs: range) -> Iterator[Arrangement]:
+def arrangements(pop909: Path, cache: Path, *, songs: Iterable[int]) -> Iterator[Arrangement]:
     """Two of each song. `pop909` holds the folders 001 to 909."""
     for number in songs:
         name = f"{number:03}"

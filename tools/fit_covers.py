@@ -1,49 +1,111 @@
-"""Fit the shipped statistics of the cover search on the benchmark's music.
+"""Fit all that the cover search ships, on the benchmark's music and on rendered covers.
 
-Pairs come from different packages, so that none is a copy or a cover. Each track takes part whole
-and as two excerpts. Run it after any change to the profiles or the alignment:
+Run it after any change to the profiles, the alignment or the evidence:
 
-    python -m tools.fit_covers
+    python -m tools.fit_covers POP909
+
+POP909 is the folder of that name in github.com/music-x-lab/POP909-Dataset. Rendering needs
+fluidsynth. Each stage writes its file, which the next one uses.
 """
 
 import argparse
-from collections.abc import Sequence
-from math import log
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 from scipy.optimize import minimize
 
-from shingle.alignment.covers.sections import Section, align, is_telling
-from shingle.arrays import Doubles, Ints
-from shingle.settings import CoverSettings, Settings
-from shingle.shingler.collecting import ProfileCollector
+from shingle.alignment.covers.notes import FILTER_FILE, LOWERED, folded_signs
+from shingle.alignment.covers.sections import Section, align
+from shingle.arrays import Doubles
+from shingle.retrieval.shortlist import Candidate
+from shingle.search.covers import SECTION_PROFILES, CoverSearch, Inquiry, Performance, has_music
+from shingle.settings import Options, Settings
 from shingle.shingler.listening import Listening
-from shingle.shingler.pcp import Profiles
+from shingle.shingler.pcp import CLASSES
+from shingle.units import FRAME_RATE_HZ
+from shingle.verdict.chance import ChanceModel, Evidence
 from shingle.verdict.cover_model import (
-    SHIPPED_FILE,
+    CALIBRATION_FILE,
+    CHANCE_FILE,
     Calibration,
     deviations_to_distance,
     predictors,
     strength,
 )
+from tools.arrangements import Arrangement, arrangements
 from tools.benchmark.build import MUSIC
 from tools.benchmark.corpus import load_tracks
+from tools.fitting import fit_tail, fit_weights
 
+SETTINGS = Settings()
+# Later songs are left for evaluation. 18 has the melody of 17, and 103 much of that of 101.
+SONGS = [song for song in range(1, 151) if song not in (18, 103)]
 EXCERPT_PROFILES = ((30, 80), (80, 300))
-TAIL_SHARE = 0.004
+CALIBRATION_PAIRS = 40_000
 QUANTILES = 32
+FILTER_RIDGE = 0.05
+# Rendered songs are of one idiom and one arranger, and far more alike than recorded ones. They
+# stand for a catalogue of a single style, and make up about a tenth of the unrelated pairs.
+RENDERED_STRANGERS = 16
 
 
-def fit(
-    tracks: Sequence[Profiles], packages: Sequence[str], settings: CoverSettings, *, pairs: int
-) -> Calibration:
-    rng = np.random.default_rng(0)
-    groups = np.unique(packages, return_inverse=True)[1]
-    sections, owners = _excerpts(tracks, settings, rng)
-    chosen = [(sections[a], sections[b]) for a, b in _unrelated(groups[owners], pairs, rng).T]
-    alignments = [align(a, b, settings) for a, b in chosen]
-    strengths = np.array([strength(alignment) for alignment in alignments])
+@dataclass(frozen=True)
+class Recording:
+    heard: Performance
+    group: str  # the recordings of different groups are unrelated
+
+
+def recording(path: Path, group: str) -> Recording:
+    bands = np.concatenate([block.bands for block in Listening(path, SETTINGS)])
+    return Recording(Performance.of(bands, SETTINGS.covers), group)
+
+
+def fit_note_filter(pairs: Sequence[tuple[Performance, Performance, Doubles]]) -> Doubles:
+    """Canonical correlation of two versions' frames, the same in every key.
+
+    A pair's third part has a row for each pair of frames that play the same moment of the score.
+    """
+    width = LOWERED.shape[1]
+    total, shared = np.zeros((width, width)), np.zeros((width, width))
+    for *versions, frames in pairs:
+        a, b = (
+            folded_signs(version.signs, version.profiles.tuning_semitones).take(at, 0, mode="clip")
+            for version, at in zip(versions, frames.T.astype(int), strict=True)
+        )
+        cross = max((a.T @ b)[LOWERED], key=lambda in_key: float(in_key.trace()))
+        total += a.T @ a + b.T @ b
+        shared += cross + cross.T
+    total, shared = (np.sum([m[np.ix_(k, k)] for k in LOWERED], axis=0) for m in (total, shared))
+    variances, axes = np.linalg.eigh(total)
+    whitening = axes * (variances + FILTER_RIDGE * variances.mean()) ** -0.5 @ axes.T
+    correlations, axes = np.linalg.eigh(whitening @ shared @ whitening)
+    matrix: Doubles = whitening @ (axes * np.sqrt(np.maximum(correlations, 0))) @ axes.T
+    return np.asarray(matrix[::CLASSES] / np.abs(matrix).max())
+
+
+def same_moments(a: Arrangement, b: Arrangement) -> Doubles:
+    """Pairs of frames, one of each arrangement."""
+    ours, theirs = (
+        np.interp(np.arange(0, x.seconds[-1], 1 / FRAME_RATE_HZ), x.seconds, x.score_seconds)
+        for x in (a, b)
+    )
+    return np.argwhere(np.abs(ours[:, None] - theirs) < 0.5 / FRAME_RATE_HZ).astype(float)
+
+
+def fit_calibration(music: Sequence[Recording], rng: Generator, *, pairs: int) -> Calibration:
+    parts = [
+        (section, track.group)
+        for track in music
+        for excerpt in _excerpts(track.heard, rng)
+        if has_music(section := Section.prepare(excerpt.profiles, SETTINGS.covers))
+    ]
+    drawn = [(parts[a], parts[b]) for a, b in rng.integers(len(parts), size=(pairs, 2))]
+    chosen = [(a, b) for (a, ours), (b, theirs) in drawn if ours != theirs]
+    strengths = np.array([strength(align(a, b)) for a, b in chosen])
     design = np.array([predictors(a, b) for a, b in chosen])
 
     mean_weights = np.linalg.lstsq(design, strengths)[0]
@@ -52,39 +114,50 @@ def fit(
     spread_weights = _fit_log_deviation(design[excess > 0], excess[excess > 0])
     deviations = excess * np.exp(-design @ spread_weights)
     quantiles = np.quantile(deviations, 1 - (np.arange(QUANTILES) + 0.5) / QUANTILES)
+    distances = [deviations_to_distance(value) for value in quantiles]
+    return Calibration(mean_weights.tolist(), spread_weights.tolist(), distances)
 
-    telling = [
-        is_telling(*pair, found, settings) for pair, found in zip(chosen, alignments, strict=True)
-    ]
-    *tail, edge = np.sort(deviations[telling])[::-1][: int(TAIL_SHARE * len(chosen)) + 1]
-    tail_scale = float(np.mean(tail) - edge)
-    return Calibration(
-        mean_weights=mean_weights.tolist(),
-        log_deviation_weights=spread_weights.tolist(),
-        distance_quantiles=[deviations_to_distance(value) for value in quantiles],
-        tail_centre=float(edge) + tail_scale * log(len(tail) / len(chosen)),
-        tail_scale=tail_scale,
+
+def searched(
+    music: Sequence[Recording], rng: Generator, *, strangers: int
+) -> Iterator[tuple[Evidence, bool]]:
+    """The evidence of pairs as a query finds it, and whether they are of one group.
+
+    Each recording, whole and as excerpts, meets its own group and some earlier recordings.
+    """
+    tracks = [track.heard.cut(0, SECTION_PROFILES) for track in music]
+    references = rng.permutation(len(music))[: SETTINGS.covers.references]
+    search = CoverSearch(
+        lambda track: tracks[track].profiles,
+        lambda: [tracks[track].profiles for track in references],
+        SETTINGS.covers,
     )
+    for number, query in enumerate(music):
+        is_akin = np.array([track.group == query.group for track in music])
+        for excerpt in _excerpts(query.heard, rng):
+            inquiry = Inquiry(search, excerpt, lambda track: tracks[track].signs)
+            if not inquiry.has_music:
+                continue
+            others = rng.permutation(np.flatnonzero(~is_akin[:number]))[:strangers]
+            chosen = {*others.tolist(), *np.flatnonzero(is_akin).tolist()} - {number}
+            found = list(inquiry.compare(map(Candidate, sorted(chosen))))
+            every = {"nearest": len(found), "leaders": len(found)}
+            for match in inquiry.matches(found, Options().rerank, **every):
+                yield match.evidence, bool(is_akin[match.track])
 
 
-def _excerpts(
-    tracks: Sequence[Profiles], settings: CoverSettings, rng: np.random.Generator
-) -> tuple[list[Section], list[int]]:
-    sections, owners = [], []
-    for owner, track in enumerate(tracks):
-        lengths = [int(rng.integers(low, high)) for low, high in EXCERPT_PROFILES]
-        for length in (settings.section_profiles, *lengths):
-            start = int(rng.integers(max(len(track) - length, 0) + 1))
-            section = Section.prepare(track.cut(start, start + length), settings)
-            if section.sounding >= settings.min_sounding_profiles:
-                sections.append(section)
-                owners.append(owner)
-    return sections, owners
+def fit_chance(covers: Sequence[Evidence], unrelated: Sequence[Evidence]) -> ChanceModel:
+    """The weights come from pairs that got a second opinion, since only those are in doubt."""
+    true, false = ([case for case in cases if case["notes"]] for cases in (covers, unrelated))
+    weights = fit_weights(true, false, list(covers[0]))
+    values = np.array([weights(case) for case in unrelated])
+    return ChanceModel(weights, fit_tail(values, pairs=len(values)))
 
 
-def _unrelated(groups: Ints, draws: int, rng: np.random.Generator) -> Ints:
-    pairs = rng.integers(len(groups), size=(2, draws))
-    return pairs[:, groups[pairs[0]] != groups[pairs[1]]]
+def _excerpts(track: Performance, rng: Generator) -> Iterator[Performance]:
+    for length in (SECTION_PROFILES, *(int(rng.integers(*span)) for span in EXCERPT_PROFILES)):
+        start = int(rng.integers(max(len(track.profiles) - length, 0) + 1))
+        yield track.cut(start, start + length)
 
 
 def _fit_log_deviation(design: Doubles, excess: Doubles) -> Doubles:
@@ -99,20 +172,28 @@ def _fit_log_deviation(design: Doubles, excess: Doubles) -> Doubles:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pop909", type=Path)
     parser.add_argument("--cache", type=Path, default=Path.home() / ".cache/shingle-benchmark")
-    parser.add_argument("--pairs", type=int, default=40_000)
     arguments = parser.parse_args()
-    settings = Settings()
-    music = [track for track in load_tracks(MUSIC, arguments.cache) if track.in_catalogue]
-    tracks = []
-    for track in music:
-        collector = ProfileCollector(settings.covers)
-        for block in Listening(track.path, settings):
-            collector.push(block.bands)
-        tracks.append(collector.finish())
-    packages = [track.album for track in music]
-    calibration = fit(tracks, packages, settings.covers, pairs=arguments.pairs)
-    SHIPPED_FILE.write_text(calibration.to_json())
+    recorded = [recording(track.path, track.album) for track in load_tracks(MUSIC, arguments.cache)]
+    scores = list(arrangements(arguments.pop909, arguments.cache, songs=SONGS))
+    rendered = [recording(score.path, score.song) for score in scores]
+
+    pairs = [
+        (rendered[n].heard, rendered[n + 1].heard, same_moments(*scores[n : n + 2]))
+        for n in range(0, len(scores), 2)
+    ]
+    FILTER_FILE.write_text(json.dumps(fit_note_filter(pairs).round(3).tolist()) + "\n")
+    calibration = fit_calibration(recorded, np.random.default_rng(0), pairs=CALIBRATION_PAIRS)
+    CALIBRATION_FILE.write_text(calibration.to_json())
+
+    rng = np.random.default_rng(1)
+    of_recordings = list(searched(recorded, rng, strangers=len(recorded)))
+    of_renders = list(searched(rendered, rng, strangers=RENDERED_STRANGERS))
+    covers = [evidence for evidence, is_akin in of_renders if is_akin]
+    unrelated = [evidence for evidence, is_akin in of_recordings + of_renders if not is_akin]
+    fit_chance(covers, unrelated).write(CHANCE_FILE)
+    print(f"{len(covers)} covers and {len(unrelated)} unrelated pairs")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,8 @@ terms at unit norm: they hold nearly all of it, and forgive small slips in time.
 as it is; the query supplies every key and tempo.
 """
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,13 +18,23 @@ from shingle.shingler.shingles import shingles, unit
 from shingle.units import SHINGLE_FRAMES
 
 if TYPE_CHECKING:
-    from shingle_index.search import Hits, Lookup
+    from shingle_index.search import Hits, Lookup, Request
 
 # The bass, middle and treble registers' shares in the low and the high one.
 REGISTER_MIX = np.array([[1, 0.5, 0], [0, 1, 0.7]], np.float32)
 # Less than for alignment: it spreads a piece over more directions than a sketch can tell apart.
 WHITENING = 0.15
 TERM_TILT = 0.1  # term k is weighted by k to this power: slow changes are much alike everywhere
+QUERY_TEMPOS = (0.74, 0.86, 1.0, 1.16, 1.35)
+QUERY_STEP_PROFILES = 2  # shares no factor with the index's step, so that phases meet
+DENSE_QUERY_PROFILES = 130  # a shorter query uses every shingle
+PROBES = 64  # buckets a table
+PROBES_PER_HOUR = 0.6  # of the catalogue, for a query that asks for the nearest tracks
+MAX_PROBES = 750  # bounds such a query's memory
+HITS_PER_SHINGLE = 24
+MAX_HITS_PER_SHINGLE = 24 * 8**2  # where tracks that are set aside take the nearest places
+LISTED_TRACKS = 80
+SECTION_STEP_PROFILES = 600  # hits are chained, and tracks aligned, within a section
 
 
 @dataclass(frozen=True)
@@ -48,16 +59,18 @@ def track_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats,
     return _shingles(_frames(profiles, settings), settings.index_step_profiles, 1, settings)
 
 
-def query_shingles(profiles: Profiles, settings: CoverSettings) -> tuple[Floats, Origins]:
+def query_shingles(
+    profiles: Profiles, settings: CoverSettings, tempos: tuple[float, ...] = QUERY_TEMPOS
+) -> tuple[Floats, Origins]:
     """A query's shingles at every tempo and in every key."""
     frames = _frames(profiles, settings)
-    step = settings.query_step_profiles if len(frames) > settings.dense_query_profiles else 1
-    parts = [_shingles(frames, step, tempo, settings) for tempo in settings.query_tempos]
+    step = QUERY_STEP_PROFILES if len(frames) > DENSE_QUERY_PROFILES else 1
+    parts = [_shingles(frames, step, tempo, settings) for tempo in tempos]
     vectors, centres = map(np.concatenate, zip(*parts, strict=True))
-    tempos = np.repeat(settings.query_tempos, [len(part) for part, _ in parts]).astype(float)
+    tempo = np.repeat(tempos, [len(part) for part, _ in parts]).astype(float)
     in_every_key = vectors.take(lowering(settings.shingle_dimensions // CLASSES), axis=1)
     keys = np.tile(np.arange(CLASSES), len(vectors))
-    origins = Origins(keys, centres.repeat(CLASSES), tempos.repeat(CLASSES))
+    origins = Origins(keys, centres.repeat(CLASSES), tempo.repeat(CLASSES))
     return in_every_key.reshape(-1, settings.shingle_dimensions), origins
 
 
@@ -69,36 +82,38 @@ def shortlist(
     x_thresh: float,
     catalogue_seconds: float,
     nearest: int = 0,
+    without: Collection[int] = (),
 ) -> list[Candidate]:
-    """The likeliest tracks, best first, and enough of them to choose the `nearest` from."""
+    """The likeliest tracks, best first, and enough of them to choose the `nearest` from.
+
+    The tracks in `without` are treated as if the index did not hold them.
+    """
     from shingle_index.search import Request  # indexing loads this module, and needs no numba
 
     vectors, origins = query_shingles(query, settings)
     if not len(vectors):
         return []
     # A verdict needs a stronger match as a catalogue grows. A ranking needs the faint ones too.
-    for_ranking = min(settings.probes_per_hour * catalogue_seconds / 3600, settings.max_probes)
-    probes = max(settings.probes, for_ranking if nearest else 0)
-    hits = search(vectors, Request(x_thresh, settings.hits_per_shingle, probes))
-    count = max(2 * nearest, settings.shortlist_tracks)
-    return rank_hits(hits, origins, settings, count=count)
+    for_ranking = min(PROBES_PER_HOUR * catalogue_seconds / 3600, MAX_PROBES)
+    probes = max(PROBES, for_ranking if nearest else 0)
+    hits = _hits_without(without, search, vectors, Request(x_thresh, HITS_PER_SHINGLE, probes))
+    count = max(2 * nearest, LISTED_TRACKS)
+    return rank_hits(hits, origins, count=count)
 
 
-def rank_hits(
-    hits: "Hits", origins: Origins, settings: CoverSettings, *, count: int
-) -> list[Candidate]:
+def rank_hits(hits: "Hits", origins: Origins, *, count: int) -> list[Candidate]:
     """Rank tracks by their best chain of hits in one section and key.
 
     Plain counts favour long and bland tracks, which collect hits all over.
     """
     from shingle.retrieval.chaining import chain_votes
 
-    step = settings.section_step_profiles
+    step = SECTION_STEP_PROFILES
     sections, section = np.unique(hits.track << 32 | hits.position // step, return_inverse=True)
     group = section * CLASSES + origins.key[hits.vector]
     order = np.argsort(group << 32 | hits.position, kind="stable")
     group, position, vector = group[order], hits.position[order], hits.vector[order]
-    votes = _votes(hits, settings)[order]
+    votes = _votes(hits)[order]
     totals = chain_votes(group, position, origins.position[vector], origins.tempo[vector], votes)
 
     best = np.zeros(len(sections) * CLASSES)
@@ -116,7 +131,30 @@ def rank_hits(
     ]
 
 
-def _votes(hits: "Hits", settings: CoverSettings) -> Doubles:
+def _hits_without(
+    tracks: Collection[int], search: "Lookup", vectors: Floats, request: "Request"
+) -> "Hits":
+    """A shingle that loses most of its hits to these tracks is searched for again, more deeply."""
+    hits = search(vectors, request)
+    if not tracks:
+        return hits
+    is_kept = ~np.isin(hits.track, list(tracks))
+    found, kept = (np.bincount(hits.vector, w, len(vectors)) for w in (None, is_kept))
+    is_crowded = (found == request.nearest) & (2 * kept < HITS_PER_SHINGLE)
+    columns = vars(hits)
+    if is_crowded.any() and request.nearest < MAX_HITS_PER_SHINGLE:
+        deeper = replace(request, nearest=8 * request.nearest)
+        more = _hits_without(tracks, search, vectors[is_crowded], deeper)
+        more = replace(more, vector=np.flatnonzero(is_crowded)[more.vector])
+        columns = {name: np.append(column, vars(more)[name]) for name, column in columns.items()}
+        is_kept = np.append(is_kept & ~is_crowded[hits.vector], np.ones(len(more.vector), bool))
+    rows = np.flatnonzero(is_kept)[np.argsort(columns["vector"][is_kept], kind="stable")]
+    owners = columns["vector"][rows]
+    rows = rows[np.arange(len(rows)) - owners.searchsorted(owners) < HITS_PER_SHINGLE]
+    return replace(hits, **{name: column[rows] for name, column in columns.items()})
+
+
+def _votes(hits: "Hits") -> Doubles:
     """By each hit's rank among those of its query shingle, with equal ranks for ties.
 
     A distance says less, since a common chord sequence has near neighbours by the hundred.
@@ -124,7 +162,7 @@ def _votes(hits: "Hits", settings: CoverSettings) -> Doubles:
     row = 8 * hits.vector  # more than any distance, which keeps the shingles apart
     ordered = row + hits.distance
     nearer = np.searchsorted(ordered, ordered) - np.searchsorted(ordered, row)
-    return np.asarray(np.log(2 * settings.hits_per_shingle / (1 + nearer)))
+    return np.asarray(np.log(2 * HITS_PER_SHINGLE / (1 + nearer)))
 
 
 def _frames(profiles: Profiles, settings: CoverSettings) -> Floats:

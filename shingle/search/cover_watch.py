@@ -1,80 +1,111 @@
-"""Run the cover search over a query of any length, a few minutes at a time."""
+"""Run the cover search over a query of any length, a few minutes at a time, and judge it."""
 
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from shingle.results import Finding, Kind, Segment
+import numpy as np
+
+from shingle.arrays import Bytes
+from shingle.results import Finding, Segment
 from shingle.retrieval.shortlist import Candidate, shortlist
-from shingle.search.covers import CoverMatch
+from shingle.search.covers import (
+    MIN_SOUNDING_PROFILES,
+    Comparison,
+    CoverMatch,
+    Inquiry,
+    Performance,
+)
 from shingle.search.snapshot import Snapshot
 from shingle.settings import Options
-from shingle.shingler.pcp import Profiles, pitch_classes
+from shingle.shingler.pcp import Profiles
 from shingle.shingler.windows import Window
 from shingle.storage.records import PCP
 from shingle.units import FRAME_RATE_HZ
+from shingle.verdict import chance
 from shingle.verdict.copies import Exposure
+
+WINDOW = 600, 4200, 0  # frames of context before a window's core, of the core, and after it
+EXACT_TRACKS = 240  # up to this size, aligning every track costs less than a shortlist
+RANKED_LEADERS = 12  # of a ranking, so many get their own distances to the references
+# A small catalogue tends to be of one style, and has too few references to show it.
+MIN_JUDGED_TRACKS = 100
+CROWD_TRACKS = 5  # so many matches can take all of a shingle's hits
+STRIKING_CHANCE = 0.1
 
 
 class CoverWatch:
     def __init__(self, snapshot: Snapshot, options: Options) -> None:
         self._snapshot, self._options = snapshot, options
         self._settings = snapshot.settings.covers
-        self._found: dict[int, Finding] = {}
-        self._searches = 0
+        self._matches: dict[int, list[tuple[CoverMatch, float]]] = defaultdict(list)
+        self._windows = 0
 
     def add(self, window: Window) -> None:
-        profiles = Profiles.from_pitch_classes(
-            pitch_classes(window.frames, self._settings), self._settings
-        )
-        if len(profiles) < self._settings.min_sounding_profiles:
+        if len(window.frames) < MIN_SOUNDING_PROFILES * self._settings.pooled_spectra:
             return
-        self._searches += 1
-        matches = self._snapshot.covers.find(
-            profiles,
-            self._candidates(profiles),
-            # Each further window is another try at a false alarm, and is judged more strictly.
-            catalogue_tracks=self._snapshot.tracks * self._searches,
-            method=self._options.rerank,
-            nearest=self._options.nearest,
-        )
-        for match in matches:
-            finding = _cover_finding(match, window.offset / FRAME_RATE_HZ)
-            earlier = self._found.get(match.track)
-            self._found[match.track] = _combined(earlier, finding) if earlier else finding
+        query = Performance.of(window.frames, self._settings)
+        inquiry = Inquiry(self._snapshot.covers, query, self._signs)
+        if not inquiry.has_music:
+            return
+        self._windows += 1
+        method, nearest = self._options.rerank, self._options.nearest
+        found = self._comparisons(inquiry, query.profiles)
+        leaders = RANKED_LEADERS if nearest else 0
+        for match in inquiry.matches(found, method, nearest=nearest, leaders=leaders):
+            self._matches[match.track].append((match, window.offset / FRAME_RATE_HZ))
 
     def findings(self, exposure: Exposure) -> dict[int, Finding]:
-        return self._found
+        """Each track by its best window, with the passages of every window that is a cover."""
+        findings = {}
+        for track, matches in self._matches.items():
+            judged = [self._finding(*match, exposure) for match in matches]
+            segments: list[Segment] = []
+            for finding in judged:
+                end = segments[-1].query_end if segments else -1
+                segments += [s.from_second(end) for s in finding.segments if s.query_end > end + 1]
+            findings[track] = replace(max(judged, key=lambda f: f.score), segments=tuple(segments))
+        return findings
 
-    def _candidates(self, profiles: Profiles) -> list[Candidate]:
+    def _comparisons(self, inquiry: Inquiry, profiles: Profiles) -> list[Comparison]:
+        """While a shortlist is crowded with matches, another is made without its tracks."""
         snapshot, options = self._snapshot, self._options
-        small = snapshot.tracks <= self._settings.exact_tracks
-        if options.search == "exact" or (options.search == "auto" and small):
-            return [Candidate(track) for track in snapshot.ids()]
-        search, x_thresh = partial(snapshot.search, PCP), snapshot.thresholds.pcp.x_thresh
-        return shortlist(
-            profiles, search, self._settings,
-            x_thresh=x_thresh, catalogue_seconds=snapshot.seconds, nearest=options.nearest,
+        is_small = snapshot.tracks <= EXACT_TRACKS
+        if options.search == "exact" or (options.search == "auto" and is_small):
+            return list(inquiry.compare(map(Candidate, snapshot.ids())))
+        listed = partial(
+            shortlist, profiles, partial(snapshot.search, PCP), self._settings,
+            x_thresh=snapshot.thresholds.pcp.x_thresh, catalogue_seconds=snapshot.seconds,
+            nearest=options.nearest,
+        )  # fmt: skip
+        found: list[Comparison] = []
+        tried: list[int] = []
+        while candidates := listed(without=tried):
+            tried += [candidate.track for candidate in candidates]
+            found += (batch := list(inquiry.compare(candidates)))
+            chances = [chance.false_alarm_chance(c.log_pair_rate, snapshot.tracks) for c in batch]
+            if sum(value < STRIKING_CHANCE for value in chances) < CROWD_TRACKS:
+                break
+        return found
+
+    def _finding(self, match: CoverMatch, offset_seconds: float, exposure: Exposure) -> Finding:
+        # A long track has had many tries, and pays for them as if every track had.
+        tries = self._windows * match.track_sections
+        pairs = tries * max(exposure.catalogue_tracks, MIN_JUDGED_TRACKS)
+        false_alarm_chance = chance.false_alarm_chance(match.log_pair_rate, pairs)
+        is_cover = bool(match.passages) and false_alarm_chance <= exposure.false_alarm_rate
+        segments = tuple(
+            Segment(
+                part.query_start + offset_seconds, part.query_end + offset_seconds,
+                part.track_start, part.track_end, part.tempo, match.semitones, "cover",
+            )
+            for part in (match.passages if is_cover else ())
+        )  # fmt: skip
+        return Finding(
+            "cover" if is_cover else "unrelated", chance.score(match.log_pair_rate), segments,
+            match.shingles, match.distance, match.reranked_distance, false_alarm_chance,
+            evidence={name: round(value, 2) for name, value in match.evidence.items()},
         )  # fmt: skip
 
-
-def _cover_finding(match: CoverMatch, offset_seconds: float) -> Finding:
-    segments = tuple(
-        Segment(
-            part.query_start + offset_seconds, part.query_end + offset_seconds,
-            part.track_start, part.track_end, part.tempo, match.semitones, "cover",
-        )
-        for part in match.passages
-    )  # fmt: skip
-    kind: Kind = "cover" if match.is_cover else "unrelated"
-    return Finding(
-        kind, match.score, segments, match.shingles,
-        match.distance, match.reranked_distance, match.chance,
-    )  # fmt: skip
-
-
-def _combined(earlier: Finding, later: Finding) -> Finding:
-    """The better finding of two overlapping windows, with the passages of both."""
-    end = max((segment.query_end for segment in earlier.segments), default=0)
-    new = [segment.from_second(end) for segment in later.segments if segment.query_end > end + 1]
-    better = max(earlier, later, key=lambda finding: (finding.kind == "cover", finding.score))
-    return replace(better, segments=(*earlier.segments, *new))
+    def _signs(self, track: int) -> Bytes:
+        return self._snapshot.signs(track).view(np.uint8)

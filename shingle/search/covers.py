@@ -1,70 +1,114 @@
-"""From candidates to verdicts: align, rerank and judge."""
+"""From candidates to evidence: align, take a second opinion, and rerank."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from math import expm1
+from math import log
 
 import numpy as np
 
+from shingle.alignment.covers.notes import Notes
+from shingle.alignment.covers.paths import Pair, Passage
 from shingle.alignment.covers.sections import (
     Alignment,
-    Passage,
     Section,
     align,
-    is_telling,
-    passages,
+    control,
+    similarities,
     transposition_semitones,
 )
-from shingle.arrays import Doubles
+from shingle.arrays import Bytes, Doubles, Floats
 from shingle.reranking.references import References
-from shingle.retrieval.shortlist import Candidate
+from shingle.retrieval.shortlist import SECTION_STEP_PROFILES, Candidate
 from shingle.settings import CoverSettings, Rerank
-from shingle.shingler.pcp import Profiles
+from shingle.shingler.details import details_of, signs_of
+from shingle.shingler.lfcc import relief_of
+from shingle.shingler.pcp import Profiles, pitch_classes
 from shingle.verdict.cover_model import (
     Calibration,
+    SecondOpinion,
     deviations_to_distance,
-    distance_to_deviations,
     predictors,
     shipped_calibration,
+    shipped_chance,
     strength,
 )
 
+MIN_SOUNDING_PROFILES = 25  # less music than this is no one's cover
+SECTION_PROFILES = 800  # a longer track is aligned a section at a time
+REFERENCE_PROFILES = 300  # three minutes of a reference say as much as all of it
+# One unrelated pair in twenty is nearer than this, and gets a second opinion.
+CLOSE_DISTANCE = deviations_to_distance(1.5)
+# A pair that is commoner than this before reranking cannot become a cover after it.
+LIKELY_LOG_RATE = log(0.005)
+PASSAGE_FLOOR = 5  # keeps the contrast of two tiny scores small
 CACHED_SECTIONS = 512  # about 90 kB each
 CACHED_REFERENCE_ROWS = 65_536
-REFERENCE_PROFILES = 300  # three minutes of a reference say as much as all of it
+
+
+@dataclass(frozen=True, eq=False)
+class Performance:
+    """A query of a few minutes at most: time and memory grow with it."""
+
+    profiles: Profiles
+    signs: Bytes
+    pooled_spectra: int
+
+    @classmethod
+    def of(cls, bands: Floats, settings: CoverSettings) -> "Performance":
+        profiles = Profiles.from_pitch_classes(pitch_classes(bands, settings), settings)
+        return cls(profiles, signs_of(details_of(relief_of(bands))), settings.pooled_spectra)
+
+    def cut(self, start: int, stop: int) -> "Performance":
+        """From one profile to another."""
+        signs = self.signs[start * self.pooled_spectra : stop * self.pooled_spectra]
+        return replace(self, profiles=self.profiles.cut(start, stop), signs=signs)
+
+    @cached_property
+    def notes(self) -> Notes:
+        return Notes.prepare(self.signs, self.profiles.tuning_semitones)
 
 
 @dataclass(frozen=True)
 class CoverMatch:
     track: int
-    is_cover: bool
-    score: float  # deviations above unrelated pairs, after reranking
-    chance: float  # that some unrelated track of the catalogue would match as well
+    evidence: dict[str, float]
+    log_pair_rate: float
+    track_sections: int  # each was a try at a false alarm
     distance: float
     reranked_distance: float
     semitones: float  # above 0 when the query is higher
-    passages: tuple[Passage, ...]  # empty unless `is_cover`
+    passages: tuple[Passage, ...]  # empty unless a cover is likely
     shingles: int
 
 
 @dataclass(frozen=True)
-class _Comparison:
-    """A candidate's best section."""
+class Comparison:
+    """A query beside the section of a candidate that fits it best."""
 
     candidate: Candidate
     start: int
     track_sections: int
     alignment: Alignment
     distance: float
+    opinion: SecondOpinion
+
+    @property
+    def log_pair_rate(self) -> float:
+        """Before reranking."""
+        return shipped_chance().log_pair_rate(self.opinion.evidence(self.distance))
+
+    @property
+    def is_likely(self) -> bool:
+        return self.log_pair_rate < LIKELY_LOG_RATE
 
 
 class CoverSearch:
-    """Finds covers in one state of a catalogue. Keep it between queries: it caches its work.
+    """Aligns with the tracks of one state of a catalogue. Keep it: it caches its work.
 
     `load` gives a track's stored profiles. `load_references` is called once, when first needed,
-    and gives up to `settings.references` tracks, of the catalogue or not. Results never depend on
-    earlier queries. Make a new search when either function would give another answer.
+    and gives a few dozen tracks, of the catalogue or not. Results never depend on earlier
+    queries. Make a new search when either function would give another answer.
     """
 
     def __init__(
@@ -74,126 +118,139 @@ class CoverSearch:
         settings: CoverSettings,
         calibration: Calibration | None = None,
     ) -> None:
-        self._load = lru_cache(1)(load)  # a track's length and its sections take one reading
+        self.settings = settings
+        self.load = lru_cache(1)(load)  # a track's length and its sections take one reading
+        self.section = lru_cache(CACHED_SECTIONS)(self._prepare_section)
+        self.to_references = lru_cache(CACHED_REFERENCE_ROWS)(self._measure_to_references)
         self._load_references = load_references
-        self._settings = settings
         self._calibration = calibration or shipped_calibration()
-        self._section = lru_cache(CACHED_SECTIONS)(self._prepare_section)
-        self._to_references = lru_cache(CACHED_REFERENCE_ROWS)(self._measure_to_references)
 
-    def find(
-        self,
-        query: Profiles,
-        candidates: Iterable[Candidate],
-        *,
-        catalogue_tracks: int,
-        method: Rerank = "ndist",
-        nearest: int = 0,
-    ) -> list[CoverMatch]:
-        """The covers, best first, then the nearest other candidates up to a length of `nearest`.
+    def deviations(self, query: Section, track: Section, alignment: Alignment) -> float:
+        return self._calibration.deviations(strength(alignment), predictors(query, track))
 
-        Time and memory grow with the query, so cut a long one into windows of a few minutes.
-        Queries and tracks with too little music in them give nothing.
-        """
-        section = Section.prepare(query, self._settings)
-        if not self._has_music(section):
-            return []
-        found = sorted(self._compare(section, candidates), key=lambda c: c.distance)
-        if not nearest:
-            # Reranking never makes a cover, so most queries need no reference at all.
-            rare = [self._is_rare(c, c.distance, catalogue_tracks) for c in found]
-            found = found[: max(np.flatnonzero(rare), default=-1) + 1]
-        if not found:
-            return []
-        reranked = zip(found, *self._rerank(section, found, method), strict=True)
-        matches = [self._judge(section, *row, catalogue_tracks) for row in reranked]
-        matches.sort(key=lambda match: (not match.is_cover, -match.score, match.track))
-        return matches[: max(nearest, sum(match.is_cover for match in matches))]
+    def measure(self, query: Section, track: Section) -> tuple[float, Alignment]:
+        """The track distance, and the alignment behind it."""
+        alignment = align(query, track)
+        return deviations_to_distance(self.deviations(query, track, alignment)), alignment
 
-    def _compare(self, query: Section, candidates: Iterable[Candidate]) -> Iterator[_Comparison]:
-        step = self._settings.section_step_profiles
+    @cached_property
+    def references(self) -> References:
+        sections = [
+            Section.prepare(profiles.cut(0, REFERENCE_PROFILES), self.settings)
+            for profiles in self._load_references()
+        ]
+        return References(
+            [section for section in sections if has_music(section)],
+            lambda a, b: self.measure(a, b)[0],
+            self._calibration,
+        )
+
+    def _prepare_section(self, track: int, start: int) -> Section:
+        return Section.prepare(self.load(track).cut(start, start + SECTION_PROFILES), self.settings)
+
+    def _measure_to_references(self, track: int, start: int) -> Doubles:
+        return self.references.distances_from(self.section(track, start))
+
+
+class Inquiry:
+    """One query's way through a search. `signs` gives a track's stored ones."""
+
+    def __init__(
+        self, search: CoverSearch, query: Performance, signs: Callable[[int], Bytes]
+    ) -> None:
+        self._search, self._query, self._signs = search, query, signs
+        self._section = Section.prepare(query.profiles, search.settings)
+
+    @property
+    def has_music(self) -> bool:
+        return has_music(self._section)
+
+    def compare(self, candidates: Iterable[Candidate]) -> Iterator[Comparison]:
+        """Tracks with too little music in them give nothing."""
+        search, step = self._search, SECTION_STEP_PROFILES
         for candidate in candidates:
-            last = max(len(self._load(candidate.track)) - self._settings.section_profiles, 0)
+            last = max(len(search.load(candidate.track)) - SECTION_PROFILES, 0)
             starts = every = [*range(0, last, step), last]
             if candidate.position is not None:
                 starts = [min(candidate.position // step * step, last)]
             options = [
-                _Comparison(candidate, start, len(every), *self._measure(query, section))
+                (*search.measure(self._section, section), start)
                 for start in starts
-                if self._has_music(section := self._section(candidate.track, start))
+                if has_music(section := search.section(candidate.track, start))
             ]
             if options:
-                yield min(options, key=lambda option: option.distance)
+                distance, alignment, start = min(options, key=lambda option: option[0])
+                opinion = SecondOpinion()
+                if distance < CLOSE_DISTANCE:
+                    opinion = self._second_opinion(candidate.track, start, alignment)
+                yield Comparison(candidate, start, len(every), alignment, distance, opinion)
 
-    def _measure(self, query: Section, track: Section) -> tuple[Alignment, float]:
-        alignment = align(query, track, self._settings)
-        deviations = self._calibration.deviations(strength(alignment), predictors(query, track))
-        return alignment, deviations_to_distance(deviations)
+    def matches(
+        self, comparisons: Iterable[Comparison], method: Rerank, *, nearest: int, leaders: int
+    ) -> list[CoverMatch]:
+        """The likely covers, and others up to a length of `nearest`; best first.
+
+        The likely ones and the first `leaders` are aligned with the references. The rest count
+        as ordinary tracks. So most queries need no reference at all.
+        """
+        found = sorted(comparisons, key=lambda c: (c.log_pair_rate, c.candidate.track))
+        likely = sum(comparison.is_likely for comparison in found)
+        found = found[: max(likely, nearest and max(nearest, leaders))]
+        reranked = zip(found, *self._rerank(found, method, max(likely, leaders)), strict=True)
+        matches = sorted((self._match(*row) for row in reranked), key=lambda m: m.log_pair_rate)
+        return matches[: max(likely, nearest)]
+
+    def _second_opinion(self, track: int, start: int, found: Alignment) -> SecondOpinion:
+        sections = self._section, self._search.section(track, start)
+        wrong = control(*sections, found)
+        return SecondOpinion(
+            notes=self._pair(track, start, found).note_agreement(),
+            contrast=log(
+                (found.passage_score + PASSAGE_FLOOR) / (wrong.passage_score + PASSAGE_FLOOR)
+            ),
+            control=self._search.deviations(*sections, wrong),
+        )
+
+    def _pair(self, track: int, start: int, found: Alignment) -> Pair:
+        section = self._search.section(track, start)
+        return Pair(
+            similarities(self._section, section, found.key), found.key, found.tempo,
+            self._query.notes, self._signs(track), section.tuning_semitones,
+            start, self._search.settings.pooled_spectra,
+        )  # fmt: skip
 
     def _rerank(
-        self, query: Section, found: Sequence[_Comparison], method: Rerank
+        self, found: Sequence[Comparison], method: Rerank, leaders: int
     ) -> tuple[Doubles, Doubles]:
         distances = np.array([comparison.distance for comparison in found])
-        if method == "none":
+        if method == "none" or not found:
             return distances, distances
-        references = self._references
+        references = self._search.references
         tracks = np.tile(references.typical, (len(found), 1))
-        for row, comparison in enumerate(found[: self._settings.reranked_tracks]):
-            tracks[row] = self._to_references(comparison.candidate.track, comparison.start)
-        return references.rerank(distances, references.distances_from(query), tracks, method)
+        for row, comparison in enumerate(found[:leaders]):
+            tracks[row] = self._search.to_references(comparison.candidate.track, comparison.start)
+        return references.rerank(
+            distances, references.distances_from(self._section), tracks, method
+        )
 
-    def _judge(
-        self, query: Section, found: _Comparison, reranked: float, equivalent: float, tracks: int
-    ) -> CoverMatch:
-        # A cover has to stand out both from music at large and from these references.
-        cautious = max(found.distance, equivalent)
-        track, key = self._section(found.candidate.track, found.start), found.alignment.key
-        telling = is_telling(query, track, found.alignment, self._settings)
-        is_cover = telling and self._is_rare(found, cautious, tracks)
+    def _match(self, found: Comparison, reranked: float, equivalent: float) -> CoverMatch:
+        track, start, alignment = found.candidate.track, found.start, found.alignment
+        evidence = found.opinion.evidence(equivalent)
+        log_pair_rate = shipped_chance().log_pair_rate(evidence)
+        is_likely = log_pair_rate < LIKELY_LOG_RATE
+        section = self._search.section(track, start)
         return CoverMatch(
-            track=found.candidate.track,
-            is_cover=is_cover,
-            score=distance_to_deviations(equivalent),
-            chance=self._chance(found, cautious, tracks) if telling else 1.0,
+            track=track,
+            evidence=evidence,
+            log_pair_rate=log_pair_rate,
+            track_sections=found.track_sections,
             distance=found.distance,
             reranked_distance=float(reranked),
-            semitones=transposition_semitones(query, track, key),
-            passages=(
-                passages(query, track, key, self._settings, track_offset=found.start)
-                if is_cover
-                else ()
-            ),
+            semitones=transposition_semitones(self._section, section, alignment.key),
+            passages=self._pair(track, start, alignment).passages() if is_likely else (),
             shingles=found.candidate.shingles,
         )
 
-    def _is_rare(self, found: _Comparison, distance: float, tracks: int) -> bool:
-        chance = self._chance(found, distance, max(tracks, self._settings.judged_as_tracks))
-        return chance <= self._settings.false_alarm_rate
 
-    def _chance(self, found: _Comparison, distance: float, tracks: int) -> float:
-        # A long track has had many tries, and pays for them as if every track had.
-        tries = tracks * found.track_sections
-        return -expm1(-tries * self._calibration.pair_chance(distance_to_deviations(distance)))
-
-    def _has_music(self, section: Section) -> bool:
-        return section.sounding >= self._settings.min_sounding_profiles
-
-    def _prepare_section(self, track: int, start: int) -> Section:
-        stop = start + self._settings.section_profiles
-        return Section.prepare(self._load(track).cut(start, stop), self._settings)
-
-    def _measure_to_references(self, track: int, start: int) -> Doubles:
-        return self._references.distances_from(self._section(track, start))
-
-    @cached_property
-    def _references(self) -> References:
-        sections = [
-            Section.prepare(profiles.cut(0, REFERENCE_PROFILES), self._settings)
-            for profiles in self._load_references()
-        ]
-        return References(
-            [section for section in sections if self._has_music(section)],
-            lambda a, b: self._measure(a, b)[1],
-            self._calibration,
-            self._settings,
-        )
+def has_music(section: Section) -> bool:
+    return section.sounding >= MIN_SOUNDING_PROFILES

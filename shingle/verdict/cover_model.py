@@ -1,8 +1,8 @@
-"""What unrelated music scores, which turns an alignment into a distance and a chance.
+"""What unrelated music scores, which turns an alignment into a distance, evidence and a chance.
 
 Long, slow and repetitive pieces align well with anything. So a pair's strength is counted in
-deviations above what unrelated pairs of the same lengths and traits reach. `tools/fit_covers.py`
-fits the model, and `calibration.json` holds it.
+deviations above what unrelated pairs of the same lengths and traits reach (`calibration.json`).
+`cover_chance.json` weighs the evidence. `tools/fit_covers.py` fits both.
 """
 
 import json
@@ -15,13 +15,30 @@ import numpy as np
 
 from shingle.alignment.covers.sections import Alignment, Section
 from shingle.arrays import Doubles
+from shingle.verdict.chance import ChanceModel
 
-SHIPPED_FILE = Path(__file__).with_name("calibration.json")
+CALIBRATION_FILE = Path(__file__).with_name("calibration.json")
+CHANCE_FILE = Path(__file__).with_name("cover_chance.json")
 CHAIN_SHARE = 0.4
 AGREEMENT_WEIGHT = 0.5
 TYPICAL_PROFILES = 200
 # A distance falls by a factor of e over this many deviations. Unrelated tracks are about 1 apart.
 DEVIATIONS_PER_FOLD = 4
+ORDINARY_CONTROL = 2  # deviations; few controls of real music are higher
+
+
+@dataclass(frozen=True)
+class SecondOpinion:
+    """What a closer look at a pair adds. The default says nothing either way."""
+
+    notes: float = 0  # see `notes.agreement`
+    contrast: float = 0  # the log of the best passage's score over the control's
+    control: float = 0  # deviations of the control above unrelated pairs
+
+    def evidence(self, distance: float) -> dict[str, float]:
+        """Harmony counts only so far as the pair's own control does not account for it."""
+        harmony = distance_to_deviations(distance) - max(self.control - ORDINARY_CONTROL, 0)
+        return {"harmony": harmony, "notes": self.notes, "contrast": self.contrast}
 
 
 def strength(alignment: Alignment) -> float:
@@ -51,16 +68,10 @@ class Calibration:
     mean_weights: list[float]  # of the predictors
     log_deviation_weights: list[float]
     distance_quantiles: list[float]  # of unrelated pairs, at the middles of equal shares
-    tail_centre: float  # of a logistic curve, in deviations
-    tail_scale: float
 
     def deviations(self, pair_strength: float, pair_predictors: Doubles) -> float:
         excess = pair_strength - float(pair_predictors @ self.mean_weights)
         return excess * exp(-float(pair_predictors @ self.log_deviation_weights))
-
-    def pair_chance(self, deviations: float) -> float:
-        """The share of unrelated pairs that have a telling passage and score this high."""
-        return exp(-np.logaddexp(0, (deviations - self.tail_centre) / self.tail_scale))
 
     def typical_distances(self, count: int) -> Doubles:
         """The distances of an ordinary track to `count` unrelated references."""
@@ -75,4 +86,9 @@ class Calibration:
 
 @cache
 def shipped_calibration() -> Calibration:
-    return Calibration(**json.loads(SHIPPED_FILE.read_text()))
+    return Calibration(**json.loads(CALIBRATION_FILE.read_text()))
+
+
+@cache
+def shipped_chance() -> ChanceModel:
+    return ChanceModel.read(CHANCE_FILE)

@@ -5,14 +5,14 @@ higher, modulo 12. Similarity matrices have a row for each query profile and a c
 track profile.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from math import inf, log, sqrt
+from math import inf, log
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from shingle.alignment.covers.warping import best_path
+from shingle.alignment.covers.warping import Costs, best_score
 from shingle.arrays import Floats
 from shingle.settings import CoverSettings
 from shingle.shingler.pcp import CLASSES, REGISTERS, Profiles, lowering, whiten
@@ -22,7 +22,10 @@ WHITENING = 0.5
 SIGNATURE_LAGS = (0, 2, 4)
 PHRASE_PROFILES = 8
 RUNNER_UP_KEY = 0.7  # a key whose signature agrees less than this share of the best is not tried
-PASSAGE_SHARE = 0.1  # of the best passage's score; a weaker one is not reported
+KEYS = 2  # the likeliest transpositions that are aligned
+TEMPOS = (0.73, 0.81, 0.9, 1.0, 1.11, 1.23, 1.37)
+PASSAGE_COSTS = Costs(step=0.4, warp=2.5, jump=inf)
+CHAIN_COSTS = Costs(step=0.6, warp=2.5, jump=7.0)
 
 _LOWERED = lowering(REGISTERS)
 # Row k lists the cells of a flat covariance whose row is class k, by interval above it.
@@ -81,46 +84,35 @@ class Alignment:
     chain_score: float  # of passages in any order of the track, as when the structure differs
 
 
-@dataclass(frozen=True)
-class Passage:
-    """Seconds from the start of the query and of the track."""
-
-    query_start: float
-    query_end: float
-    track_start: float
-    track_end: float
-
-    @property
-    def tempo(self) -> float:
-        return (self.track_end - self.track_start) / (self.query_end - self.query_start)
-
-
-def align(query: Section, track: Section, settings: CoverSettings) -> Alignment:
-    by_classes = query.signature @ track.signature.T
-    agreements = by_classes[_LOWERED[:, :CLASSES], np.arange(CLASSES)].sum(axis=1)
-    keys = np.argsort(-agreements)[: settings.keys].tolist()
+def align(query: Section, track: Section) -> Alignment:
+    agreements = _agreements(query, track)
+    keys = np.argsort(-agreements)[:KEYS].tolist()
     matrices = {
         key: similarities(query, track, key)
         for key in keys
         if key == keys[0] or agreements[key] > RUNNER_UP_KEY * agreements[keys[0]]
     }
-    (score, tempo), key = max((_best_tempo(m, settings), key) for key, m in matrices.items())
-    costs = settings.chain_step_cost, settings.warp_cost, settings.jump_cost
-    chain_score = best_path(matrices[key], tempo, *costs)[0] / sqrt(tempo)
+    score, tempo, key = max(
+        (best_score(matrix, tempo, PASSAGE_COSTS), tempo, key)
+        for key, matrix in matrices.items()
+        for tempo in TEMPOS
+    )
+    chain_score = best_score(matrices[key], tempo, CHAIN_COSTS)
     return Alignment(key, tempo, float(agreements[key]), score, chain_score)
 
 
-def is_telling(query: Section, track: Section, found: Alignment, settings: CoverSettings) -> bool:
-    """Whether the best passage could show a cover at all.
+def control(query: Section, track: Section, found: Alignment) -> Alignment:
+    """The scores with the query run backwards or a tritone away, whichever are higher.
 
     A siren or a vamp matches as well backwards, and a sweep as well a tritone away.
     """
-    if found.passage_score < settings.min_passage_score:
-        return False
     backwards = similarities(query, track, found.key)[::-1]
     tritone_away = similarities(query, track, (found.key + 6) % CLASSES)
-    control = max(_passage(m, found.tempo, settings)[0] for m in (backwards, tritone_away))
-    return found.passage_score >= settings.min_control_ratio * control
+    passage_score, chain_score = max(
+        (best_score(wrong, found.tempo, PASSAGE_COSTS), best_score(wrong, found.tempo, CHAIN_COSTS))
+        for wrong in (backwards, tritone_away)
+    )
+    return replace(found, passage_score=passage_score, chain_score=chain_score)
 
 
 def similarities(query: Section, track: Section, key: int) -> Floats:
@@ -145,41 +137,7 @@ def transposition_semitones(query: Section, track: Section, key: int) -> float:
     return (key + query.tuning_semitones - track.tuning_semitones + 6) % CLASSES - 6
 
 
-def passages(
-    query: Section, track: Section, key: int, settings: CoverSettings, *, track_offset: int = 0
-) -> tuple[Passage, ...]:
-    """The best passage, then the best of what is left of the query, and so on; in query order.
-
-    `track_offset` is the profile of its track at which the section starts.
-    """
-    similarity = similarities(query, track, key)
-    found = []
-    needed = 0.0
-    spans = [(0, len(similarity))]
-    while spans:
-        start, stop = spans.pop()
-        score, tempo = _best_tempo(similarity[start:stop], settings)
-        if score <= needed:
-            continue
-        needed = needed or max(settings.min_passage_score, PASSAGE_SHARE * score)
-        _, row, column = _passage(similarity[start:stop], tempo, settings)
-        before = similarity[start : start + row + 1, : column + 1]
-        _, rows, columns = _passage(before[::-1, ::-1], tempo, settings)
-        first, end, track_end = start + row - rows, start + row + 1, track_offset + column + 1
-        edges = first, end, track_end - columns - 1, track_end
-        found.append(Passage(*(round(edge * settings.profile_seconds, 3) for edge in edges)))
-        spans += [(start, first), (end, stop)]
-    return tuple(sorted(found, key=lambda passage: passage.query_start))
-
-
-def _best_tempo(similarity: Floats, settings: CoverSettings) -> tuple[float, float]:
-    """The best passage's score and tempo."""
-    return max((_passage(similarity, tempo, settings)[0], tempo) for tempo in settings.tempos)
-
-
-def _passage(similarity: Floats, tempo: float, settings: CoverSettings) -> tuple[float, int, int]:
-    score, row, column = best_path(
-        np.ascontiguousarray(similarity), tempo, settings.step_cost, settings.warp_cost, inf
-    )
-    # Resampling the query changes the number of steps; this makes the score the same either way.
-    return score / sqrt(tempo), row, column
+def _agreements(query: Section, track: Section) -> Floats:
+    """Of the signatures, in each key."""
+    by_classes = query.signature @ track.signature.T
+    return np.asarray(by_classes[_LOWERED[:, :CLASSES], np.arange(CLASSES)].sum(axis=1))

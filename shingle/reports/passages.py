@@ -14,6 +14,7 @@ from shingle.results import Kind, Match, Result, Segment
 KINDS: tuple[Kind, ...] = get_args(Kind)  # strongest first
 PAUSE_SECONDS = 3  # a shorter gap is an edit or a dropout, and no end
 HIDDEN_SECONDS = 10  # how long music may play on unheard, under a loud voice
+SOLO_SECONDS = 60  # how long a cover may leave the original and come back to it
 SAME_TEMPO, SAME_SEMITONES = 0.03, 0.5
 
 
@@ -99,16 +100,17 @@ def uses(result: Result, hidden_seconds: float = HIDDEN_SECONDS) -> list[Use]:
             return False
         if gap <= PAUSE_SECONDS:
             return True
-        # After a longer gap, a recording has to be where it would be had it played on (a band may
-        # have played a solo), and no other track may have taken its place.
+        # After a longer gap, a recording has to be where it would be had it played on, and no
+        # other track may have taken its place.
         slip = part.track_start - last.track_end - last.tempo * gap
-        is_in_place = part.kind == "cover" or abs(slip) <= 1 + SAME_TEMPO * gap
+        played_on = gap <= hidden_seconds and abs(slip) <= 1 + SAME_TEMPO * gap
+        is_solo = part.kind == "cover" and gap <= SOLO_SECONDS
         between = (
             last.query_end < (other.query_start + other.query_end) / 2 < part.query_start
             for other in every
             if other.stream == part.stream and other.query_end - other.query_start < 2 * gap
         )
-        return gap <= hidden_seconds and is_in_place and not any(between)
+        return (played_on or is_solo) and not any(between)
 
     runs = (Use(run, match) for match in used for run in _runs(match.segments, goes_on))
     return sorted(runs, key=lambda use: use.start)

@@ -26,6 +26,7 @@ def spans(runs):
         ([part(0, 10), part(40, 50, 40)], [(0, 10), (40, 50)], [(0, 10), (40, 50)]),
         ([part(0, 5, 30, -1), part(5, 9, 25, -1)], [(0, 9)], [(0, 9)]),
         ([part(0, 5, 0, 0.8, kind="cover"), part(5, 9, 4, 1.2, kind="cover")], [(0, 9)], [(0, 9)]),
+        ([part(0, 5, kind="cover"), part(45, 50, kind="cover")], [(0, 5), (45, 50)], [(0, 50)]),
         ([part(0, 5, kind="cover"), part(5, 9, 5)], [(0, 5), (5, 9)], [(0, 5), (5, 9)]),
         (
             [part(0, 5, stream=1), part(2, 6, stream=2), part(5, 9, 5, stream=1)],
@@ -35,7 +36,7 @@ def spans(runs):
     ],
     ids=[
         "dropout", "edit", "faster", "loop", "drowned", "again", "much later", "reversed",
-        "rubato", "cover then copy", "streams",
+        "rubato", "solo", "cover then copy", "streams",
     ],
 )  # fmt: skip
 def test_segments_are_grouped_as_they_are_heard(segments, as_passages, as_uses):

@@ -50,7 +50,7 @@ def _cover_shingles(
         Profiles.from_pitch_classes(pitch_classes(bands, settings), settings)
         for bands in (query, track)
     )
-    dense = replace(settings, query_tempos=(abs(segment.tempo),), index_step_profiles=1)
-    vectors, (keys, _, _) = query_shingles(ours, dense)
+    dense = replace(settings, index_step_profiles=1)
+    vectors, (keys, _, _) = query_shingles(ours, dense, (abs(segment.tempo),))
     key = round(segment.pitch - ours.tuning_semitones + theirs.tuning_semitones) % CLASSES
     return vectors[keys == key], track_shingles(theirs, dense)[0]

@@ -56,6 +56,11 @@ def screen(
 
 @compiled
 def unpack(track: Words, start: int, stop: int) -> Floats:
+    return _unpack(track, start, stop)
+
+
+@inner
+def _unpack(track: Words, start: int, stop: int) -> Floats:
     """Track frames as unit vectors; zeros in silence and past either end."""
     frames = np.zeros((stop - start, DETAIL_BANDS), np.float32)
     octets = track.view(np.uint8)
@@ -75,7 +80,7 @@ def band(query: Floats, track: Words, places: Doubles, reach: int) -> Floats:
     Column `reach` is the frame at the place's floor, and there is one more column on the right.
     """
     first = int(np.floor(places[0])) - reach
-    frames = unpack(track, first, int(np.floor(places[-1])) + reach + 2)
+    frames = _unpack(track, first, int(np.floor(places[-1])) + reach + 2)
     cosines = np.empty((len(query), 2 * reach + 2), np.float32)
     for q in range(len(query)):
         left = int(np.floor(places[q])) - reach - first

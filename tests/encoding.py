@@ -105,7 +105,7 @@ def _encode_video(output, seconds):
 
 def _encode_cover(output):
     stream = output.add_stream("mjpeg", width=32, height=32, pix_fmt="yuvj420p")
-    stream.disposition = av.stream.Disposition.attached_pic
+    stream.disposition = av.stream.Disposition.attached_pic.value
     return stream.encode(_picture()) + stream.encode(None)
 
 

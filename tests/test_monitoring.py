@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from shingle import AudioError, Catalogue
-from shingle.decoding import Recording, stations
+from shingle.decoding import Recording, stations, web
 from shingle.results import Event, Segment
 from shingle.search import live
 from shingle.search.live import Arrivals
@@ -126,13 +126,13 @@ def test_a_stream_of_a_stated_length_ends_well(six_tracks, truth, serve):
 
 
 def test_a_stalled_or_dropped_stream_is_taken_up_again(six_tracks, serve, tmp_path, monkeypatch):
-    monkeypatch.setattr(stations, "STALL_SECONDS", 0.5)
+    monkeypatch.setattr(web, "STALL_SECONDS", 0.5)
     monkeypatch.setattr(stations, "RETRY_SECONDS", 0.05)
     names = "low-tide.opus", "paper-kites.mp3", "harbour-lights.ogg"
     stalls, drops, last = (excerpt_bytes(tmp_path, name, ".mp3") for name in names)
     url = serve(sending(stalls, then_quiet_seconds=30), sending(drops), sending(last))
     events = []
-    with pytest.raises(AudioError, match="no audio for 1 s: Server returned 5XX"):
+    with pytest.raises(AudioError, match="no audio for 1 s: HTTP Error 503"):
         events.extend(Catalogue(six_tracks).monitor(url, patience_seconds=1))
     found = sorted(stretches(events), key=lambda row: row[1])
     assert [row[0] for row in found] == [Path(name).stem for name in names]

@@ -28,7 +28,7 @@ def monitor(
     output_format: Listing = "table",
 ) -> None:
     """Print an event when a track starts or stops playing in a live source."""
-    from shingle.decoding.stations import without_password
+    from shingle.decoding.web import without_password
 
     events = shingle.Catalogue(catalogue).monitor(source, patience_seconds=patience)
     try:

@@ -1,5 +1,6 @@
 """Opening audio with FFmpeg in a way that cannot lead it anywhere else, and asking about it."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -9,7 +10,7 @@ from typing import Any
 import av
 from av.codec.codec import UnknownCodecError
 from av.container import InputContainer
-from av.stream import Discard, Disposition
+from av.stream import Disposition
 
 from shingle.decoding.facts import FileFacts, Report
 from shingle.decoding.limits import MAX_SECONDS, check_duration, check_format
@@ -30,28 +31,26 @@ _MAX_READ_ERRORS = 100  # in a row; a demuxer may fail at the same place for eve
 _LENIENT_TAGS: dict[str, Any] = (
     {"metadata_errors": "surrogateescape"} if int(av.__version__.split(".")[0]) < 19 else {}
 )
+# Options are given before the format is known.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
 
 
-def restrictions(protocols: str, format_name: str | None) -> dict[str, str]:
+def restrictions(protocols: str) -> dict[str, str]:
     return {
-        "format_whitelist": f"{_FORMATS},{format_name}" if format_name else _FORMATS,
+        "format_whitelist": _FORMATS,
         "codec_whitelist": _audio_decoders(),
         "protocol_whitelist": protocols,
     }
 
 
 def open_container(
-    source: Any,
-    protocols: str,
-    options: dict[str, str],
-    format_name: str | None = None,
-    timeout_s: float | None = None,
+    source: Any, protocols: str, options: dict[str, str], format_name: str | None = None
 ) -> InputContainer:
     """Open a URL of FFmpeg's, or anything that has `read`."""
-    options = restrictions(protocols, format_name) | options
+    options = restrictions(protocols) | options
     try:
         container: InputContainer = av.open(
-            source, "r", format_name, container_options=options, timeout=timeout_s, **_LENIENT_TAGS
+            source, "r", format_name, container_options=options, **_LENIENT_TAGS
         )
     except av.FFmpegError as error:
         raise AudioError(NOT_AUDIO) from error
@@ -81,8 +80,6 @@ def packets(
 ) -> "Iterator[av.Packet[av.AudioStream] | None]":
     """Yield the readable packets, then None to drain the decoder."""
     stream.codec_context.thread_count = 1
-    for other in container.streams:  # so that pictures, and other bit rates of HLS, are not fetched
-        other.discard = Discard.default if other is stream else Discard.all
     errors = 0
     while errors < _MAX_READ_ERRORS:
         try:
@@ -91,8 +88,7 @@ def packets(
                     errors = 0
                     yield packet
             break
-        # PyAV's errors at the end of a file in which a stream began midway, and at a timeout.
-        except (IndexError, av.ExitError):
+        except IndexError:  # PyAV, at the end of a file in which a stream began midway
             break
         except av.FFmpegError:
             errors += 1
@@ -136,7 +132,8 @@ def stated_length_s(container: InputContainer, stream: av.AudioStream) -> float:
     )
     if is_stated and stream.duration and stream.time_base:
         # Ogg counts the samples that Opus skips at the start, which are up to 1.4 s.
-        skipped = decoder.delay if (name, decoder.name) == ("ogg", "opus") else 0
+        is_opus = (name, decoder.name) == ("ogg", "opus")
+        skipped = int.from_bytes((decoder.extradata or b"")[10:12], "little") if is_opus else 0
         return float((stream.duration - skipped) * stream.time_base)
     if name == "matroska" and len(container.streams) == 1:
         return (container.duration or 0) / av.time_base

@@ -61,7 +61,7 @@ class Input:
         PyAV takes options only as UTF-8, which not every path is, but arguments as bytes too.
         Within quotes, FFmpeg's parser gives a meaning only to the next quote.
         """
-        options = restrictions(_PROTOCOLS, None) | self._options
+        options = restrictions(_PROTOCOLS) | self._options
         values = {
             "filename": self._url.replace("'", r"'\''"),
             "format_name": format_name,

@@ -5,6 +5,7 @@ from shingle.errors import AudioError
 MAX_HOURS = 48  # twice a day-long broadcast log
 MAX_SECONDS = MAX_HOURS * 3600
 MAX_CHANNELS = 64  # seventh-order ambisonics, and the most that FFmpeg's resampler takes
+MAX_SOUND_TRACKS = 64  # as many as MADI carries
 MIN_RATE_HZ = 4_000
 MAX_RATE_HZ = 768_000
 

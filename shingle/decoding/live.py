@@ -78,7 +78,7 @@ def mono_blocks(decoded: Iterable[Decoded], rate_hz: int) -> Iterator[Floats]:
     yield from map(downmix, resampler.flush())
 
 
-def decode_container(container: InputContainer) -> Iterator[Decoded]:
+def _decode(container: InputContainer) -> Iterator[Decoded]:
     stream = sound_track(container)
     for packet in packets(container, stream, Report()):
         with suppress(av.FFmpegError):
@@ -95,7 +95,7 @@ def decode_bytes(chunks: Iterable[bytes], patience_s: float) -> Iterator[Decoded
         with suppress(AudioError), open_container(feed, "none", _OPTIONS) as container:
             if container.format.name in _SOUND_ONLY:
                 feed.limit = _SOUND_BYTES + len(feed.unheard)
-            for decoded in decode_container(container):
+            for decoded in _decode(container):
                 feed.unheard.clear()
                 yield decoded
                 heard_at, lost_bytes, skipped = time.monotonic(), 0, 0

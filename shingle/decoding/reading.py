@@ -14,7 +14,7 @@ from shingle.decoding import ffmpeg, headers
 from shingle.decoding.container import is_cover_art, usable_tracks
 from shingle.decoding.facts import FileFacts, Report, SoundTrack, VideoTiming
 from shingle.decoding.files import opened
-from shingle.decoding.limits import LimitError
+from shingle.decoding.limits import MAX_SOUND_TRACKS, LimitError
 from shingle.decoding.resampling import CHUNK_SAMPLES, resample_arrays
 from shingle.decoding.tags import read_tags
 from shingle.errors import AudioError
@@ -64,10 +64,12 @@ def open_sound_track(path: AnyPath) -> Iterator[tuple[InputContainer, av.AudioSt
 
 def sound_tracks(path: AnyPath) -> list[SoundTrack]:
     """Those that can be decoded. A lone one has no number, nor has that of an unreadable file."""
+    numbers: list[int] = []
     with suppress(AudioError), open_sound_track(path) as (container, _):
-        if len(streams := usable_tracks(container)) > 1:
-            return [SoundTrack(path, stream.index) for stream in streams]
-    return [SoundTrack(path, None)]
+        numbers = [stream.index for stream in usable_tracks(container)]
+    if len(numbers) > MAX_SOUND_TRACKS:
+        raise LimitError(f"more sound tracks than the limit of {MAX_SOUND_TRACKS}")
+    return [SoundTrack(path, n) for n in numbers] if numbers[1:] else [SoundTrack(path, None)]
 
 
 def video_timing(path: AnyPath) -> VideoTiming | None:

@@ -7,6 +7,7 @@ because FFmpeg's own downmix cancels opposed channels and drops the LFE.
 import gc
 import weakref
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import cast
 
 import av
@@ -31,7 +32,8 @@ class Chain:
 
     def __init__(self, source: str, arguments: str | bytes, rate_hz: int) -> None:
         self._graph = graph = av.filter.Graph()
-        graph.threads = 1
+        with suppress(AttributeError):  # an old PyAV
+            graph.threads = 1
         self._source = graph.add(source, arguments)
         filters = [
             graph.add("asetnsamples", f"nb_out_samples={_RESAMPLED_AT_ONCE}:pad=0"),

@@ -171,12 +171,7 @@ def create_app(folder: Path, policy: Policy, *, jobs: int, references: Path | No
 
     @app.get("/", include_in_schema=False)
     def upload_page() -> HTMLResponse:
-        page = render(
-            "upload.html",
-            api=app.openapi(),
-            needs_token=bool(policy.token),
-            max_upload_bytes=policy.max_upload_bytes,
-        )
+        page = render("upload.html", api=app.openapi(), max_upload_bytes=policy.max_upload_bytes)
         return HTMLResponse(page, headers=_PAGE_HEADERS)
 
     return app

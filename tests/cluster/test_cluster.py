@@ -172,7 +172,7 @@ def test_upkeep_reaches_every_shard(cluster, shingle, six_tracks, tmp_path):
     shingle("index", folder, song)
     assert catalogue.track(first.path).paths == (first.path,)
     assert catalogue.track(last.path).paths == (last.path, str(song))
-    assert catalogue.track(str(song)).id == "T-1"
+    assert (catalogue.track(str(song)).id, catalogue.track(first.path).id) == (None, "T-1")
 
     song.rename(twin)
     catalogue.index(twin)

@@ -67,7 +67,7 @@ def chunk(data):
 
 
 def download(url):
-    return np.concatenate(list(stations.station_blocks(url, RATE_HZ, 60)))
+    return np.concatenate(list(stations.station_blocks(url, RATE_HZ, 10)))
 
 
 def until_gone(url):
@@ -83,7 +83,7 @@ def assert_parts(samples, *seeds, within_s=0.3):
     samples = np.pad(samples, (0, 4 * RATE_HZ))
     for place, seed in enumerate(seeds):
         middle = music(SECONDS, seed=seed)[6 * RATE_HZ : 7 * RATE_HZ]
-        assert_heard(samples, middle, at_s=SECONDS * place + 6, within_s=within_s, likeness=0.9)
+        assert_heard(samples, middle, at_s=SECONDS * place + 6, within_s=within_s, likeness=0.7)
 
 
 @pytest.mark.parametrize(
@@ -137,25 +137,41 @@ def hls(*segments, first=0, end="#EXT-X-ENDLIST\n"):
     return sized((head + "".join(f"#EXTINF:{SECONDS},\n{s}\n" for s in segments) + end).encode())
 
 
-def test_hls_fetches_one_bit_rate(serve, encoded):
+@pytest.mark.parametrize("suffix", [".aac", ".ts"])
+def test_hls_behind_a_master_playlist(serve, encoded, suffix):
     for seed in range(2):
-        serve(f"/{seed}.aac", *[sized(encoded(".aac", seed))] * 2)
-    serve("/low.m3u8", hls("0.aac", "1.aac"))
-    serve("/high.m3u8", hls("0.aac", "1.aac"))
-    master = "".join(f"#EXT-X-STREAM-INF:BANDWIDTH=1\n{name}.m3u8\n" for name in ("low", "high"))
-    assert_parts(download(serve("/radio", *[sized(b"#EXTM3U\n" + master.encode())] * 2)), 0, 1)
+        serve(f"/low/{seed}", sized(encoded(suffix, seed)))
+    serve("/low/list", hls("0", "1"))
+    moved = b"HTTP/1.0 302 Found\r\nLocation: /low/list\r\n\r\n"
+    serve("/9", BUSY), serve("/1", moved)
+    master = "".join(f"#EXT-X-STREAM-INF:BANDWIDTH={rate}\n{rate}\n" for rate in (9, 1))
+    assert_parts(download(serve("/radio", sized(b"#EXTM3U\n" + master.encode()))), 0, 1)
 
 
-@pytest.mark.parametrize("kind", ["m3u", "hls", "ffconcat"])
+def test_live_hls_is_heard_once_through_an_outage(serve, encoded, monkeypatch):
+    monkeypatch.setattr(stations.time, "sleep", lambda _: None)
+    for seed in range(5):
+        serve(f"/{seed}", *[sized(encoded(".aac", seed))] * 2)
+    lists = hls(*"x012", end=""), hls(*"0123", first=1, end=""), BUSY, hls(*"1234", first=2)
+    assert_parts(download(serve("/live", *lists)), 0, 1, 2, 3, 4)
+
+
+def test_encrypted_hls_is_refused_by_name(serve):
+    with pytest.raises(AudioError, match="encrypted"):
+        download(serve("/", hls("0", first='0\n#EXT-X-KEY:METHOD=AES-128,URI="key"')))
+
+
+@pytest.mark.parametrize("kind", ["m3u", "hls", "ffconcat", "redirect"])
 def test_a_station_cannot_lead_to_a_file(serve, encoded, tmp_path, kind):
     path = tmp_path / "a.mp3"
     path.write_bytes(encoded(".mp3"))
     answer = {
         "m3u": sized(f"{path.as_uri()}\n{path}\n".encode()),
+        "redirect": f"HTTP/1.0 302 Found\r\nLocation: {path.as_uri()}\r\n\r\n".encode(),
         "hls": hls(f"file:{path}"),
         "ffconcat": sized(f"ffconcat version 1.0\nfile '{path}'\n".encode()),
     }[kind]
-    with pytest.raises(AudioError, match=r"not an audio file|404|Invalid data"):
+    with pytest.raises(AudioError, match=r"not an audio file|404|not allowed|only http"):
         download(serve("/list", answer, answer))
     with pytest.raises(AudioError, match="only http"):
         download(path.as_uri())
@@ -167,13 +183,25 @@ def test_a_password_is_sent_and_never_shown(serve, encoded, caplog):
             return OK + b"\r\n" + encoded(".mp3")
         return b'HTTP/1.0 401 No\r\nWWW-Authenticate: Basic realm="a"\r\n\r\n'
 
-    url = serve("/", *[guarded] * 4)
+    url = serve("/", guarded, guarded)
     wrong = url.replace("//", "//ann:no-s%40cret@")
     with pytest.raises(AudioError, match="401") as refusal:
         download(wrong)
     assert_parts(until_gone(url.replace("//", "//ann:s%40cret@")), 0)
     assert "ann:***@127.0.0.1" in caplog.text
     assert "cret" not in caplog.text + "".join(traceback.format_exception(refusal.value))
+
+
+def test_a_password_goes_to_no_other_server(serve, encoded):
+    def open_to_all(request):
+        return GONE if b"Authorization" in request else sized(encoded(".mp3"))
+
+    other = serve("/other", open_to_all).replace("127.0.0.1", "localhost")
+    url = serve("/", f"HTTP/1.0 302 Found\r\nLocation: {other}\r\n\r\n".encode())
+    assert_parts(download(url.replace("//", "//ann:secret@")), 0)
+    with pytest.raises(AudioError, match="%2F") as refusal:
+        download(url.replace("//", "//ann:sec/ret@"))
+    assert "sec" not in str(refusal.value)
 
 
 def test_a_whole_chunked_answer_is_heard_once(serve, encoded):

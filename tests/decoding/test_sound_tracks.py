@@ -61,6 +61,8 @@ def test_an_unusable_sound_track_is_named(six_tracks, tmp_path):
     assert result.warnings[0].startswith("stream 1: too short")
     with pytest.raises(AudioError, match="too short"):
         catalogue.query(write_master(tmp_path / "b.mov", [short, short]))
+    with pytest.raises(AudioError, match="limit of 64"):
+        catalogue.query(write_master(tmp_path / "c.mov", [short] * 65))
 
 
 def test_silence_and_an_empty_catalogue_say_so(six_tracks, tmp_path):

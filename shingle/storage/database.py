@@ -10,6 +10,7 @@ from shingle.settings import Settings
 from shingle.shingler.lfcc import COEFFICIENTS
 from shingle.storage.parts import MANIFEST, Answer, Parts
 from shingle.storage.records import TABLES, Records
+from shingle.storage.rows import FORMAT
 from shingle.units import SHINGLE_FRAMES
 from shingle_index import VectorIndex
 from shingle_index.hashing import Hasher
@@ -63,6 +64,12 @@ class Database(Parts):
             for index in self.indexes:
                 index.settle()
         return answer
+
+    def upgrade(self) -> None:
+        with self.read() as records:
+            is_old = records.format < FORMAT
+        if is_old:
+            self.change(len)
 
     def _initialise(self, settings: Settings) -> None:
         with self.read() as records:

@@ -17,6 +17,7 @@ from shingle.errors import AudioError, LabelError
 from shingle.results import Label, Track
 from shingle.settings import Settings
 from shingle.storage import places, sameness
+from shingle.storage.database import Database
 from shingle.storage.parts import Parts
 from shingle.storage.places import IN_MEMORY, Stamp
 from shingle.storage.records import Records
@@ -79,6 +80,7 @@ def reunite(parts: Parts) -> Conflicts:
         (part, sha256) for part, hashes in enumerate(parts.read_each(_pending)) for sha256 in hashes
     ]:
         moved: list[tuple[int, str]] = []
+        parts.each(Database.upgrade)  # a shard that was not written yet has no samples
         if any(parts.read_each(Records.had_labels)):
             for start in range(0, len(pending), BATCH_RECORDINGS):
                 hashes = [sha256 for _, sha256 in pending[start : start + BATCH_RECORDINGS]]
@@ -157,11 +159,11 @@ def _closeness(heir: _Holder, donor: _Holder) -> tuple[bool, bool, float]:
 
 
 def _is_same_recording(heir: _Holder, donor: _Holder, settings: Settings) -> bool:
-    signs = sameness.parse(donor.signs)
-    if heir.record.sha256 == donor.record.sha256:
+    own, signs = sameness.parse(heir.signs), sameness.parse(donor.signs)
+    if heir.record.sha256 == donor.record.sha256 or sameness.agree(own, signs):
         return True
-    if sameness.agree(sameness.parse(heir.signs), signs):
-        return True
+    if sameness.likeness(own, signs) <= sameness.NEAR_LIKENESS:  # spares decoding it
+        return False
     for path, stamp in heir.stamps.items():
         if Stamp.at(path) == stamp:  # or it may hold other audio by now
             try:

@@ -141,7 +141,7 @@ class Records:
 
     def had_labels(self) -> bool:
         """If not, no track needs to look for its twins."""
-        return self.format == 1 or self.rows.get("meta", b"labelled") is not None
+        return self.rows.get("meta", b"labelled") is not None
 
     def track(self, track: int) -> Track:
         return parse_track(self.rows.require("tracks", _key(track)))

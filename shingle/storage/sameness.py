@@ -32,7 +32,7 @@ STORED_LIKENESS = 0.9
 SAME_LIKENESS = 0.995  # of the same samples, rounded otherwise
 REFRAMED_LIKENESS = 0.9  # of the strongest details, which an encoder keeps and a voice does not
 STRONG_SHARE = 0.1
-QUIET_RATIO = 0.03  # of the loudest passage's level; encoders do as they like below it
+QUIET_RATIO = 0.15  # of the loudest passage's level; encoders take liberties with a dying note
 EXCERPT_FRAMES = 150  # on which the delay is found
 DELAY_STEPS_FRAMES = (0.25, 0.08, 0.025)
 

@@ -87,7 +87,7 @@ def compact(database: Database) -> int:
     """Returns the bytes freed."""
     with database.errors():
         before = database.store.size_bytes
-        database.change(len)  # like every write, it upgrades the format
+        database.upgrade()
         database.store.compact(compacted)
         return before - database.store.size_bytes
 

@@ -97,11 +97,13 @@ class Shards(Parts):
         raise CatalogueError(f"a shard does not answer, at {silent}", self.folder)
 
     def _send(self, shard: int, call: bytes, create: Settings | None) -> Future[bytes | None]:
-        handler = getattr(self.cluster.client.rpc(self.workers[shard]), hosting.HANDLER)
-        settings = pickle.dumps(create)
-        return self.cluster.start(
-            handler(catalogue=self._id, shard=shard, call=call, create=settings)
-        )
+        message = {
+            "catalogue": self._id,
+            "shard": shard,
+            "call": call,
+            "create": pickle.dumps(create),
+        }
+        return self.cluster.send(self.workers[shard], hosting.HANDLER, **message)
 
     def _create(self, settings: Settings) -> None:
         """The manifest comes last, so it never names a shard that was not made."""

@@ -1,6 +1,7 @@
 """Sizes that every stage shares. Frame i is centred on second i / FRAME_RATE_HZ of its file."""
 
 FRAME_RATE_HZ = 10
+PHASES = 4  # a query is framed this many times as densely as a track, in *ticks* of 25 ms
 SHINGLE_FRAMES = 30
 MIN_FRAMES = 20  # the shortest input that can be matched
 LOWEST_HZ = 55.0

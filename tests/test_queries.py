@@ -1,47 +1,15 @@
 """What a query finds, through real catalogues."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import shingle
-from shingle import AudioError, Catalogue, Samples
-from shingle.decoding import Recording
+from shingle import AudioError, Catalogue
+from tests.asking import RATE, ask, audio, catalogue_of, level, spans, verdicts
 from tests.conftest import FIXTURES
-from tools.fixtures import add_noise, compose, other_band, perform, resample, rms
-
-RATE = 11025
-
-
-def audio(name, start=0, stop=None):
-    path = next(FIXTURES.glob(f"*/{name}.*"))
-    samples = np.concatenate(list(Recording(path, RATE).blocks()))
-    return samples[round(start * RATE) : stop and round(stop * RATE)]
-
-
-def level(samples):
-    return 0.1 * samples / rms(samples)
-
-
-def ask(catalogue, samples, **choices):
-    return catalogue.query(Samples(np.asarray(samples, np.float32), RATE), **choices).matches
-
-
-def verdicts(matches):
-    return sorted((Path(match.track).stem, match.kind) for match in matches)
-
-
-def spans(match):
-    return np.array([(s.query_start, s.query_end, s.track_start) for s in match.segments])
-
-
-def catalogue_of(folder, **tracks):
-    catalogue = Catalogue(folder / "catalogue", create=True)
-    for name, samples in tracks.items():
-        catalogue.add(name, Samples(np.asarray(samples, np.float32), RATE))
-    return catalogue
+from tools.fixtures import add_noise, compose, other_band, perform, resample
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +30,13 @@ def test_the_command_line_finds_the_truth_about_every_suspect(six_tracks, truth,
             match = found[str(FIXTURES / expected["track"])]
             assert match["kind"] == expected["kind"]
             slack = 4 if match["kind"] == "cover" else 0.5
+            if match["kind"] == "cover":  # its segments follow the rubato
+                first, last = match["segments"][0], match["segments"][-1]
+                whole = first | {name: last[name] for name in ("query_end", "track_end")}
+                seconds = [
+                    whole[f"{side}_end"] - whole[f"{side}_start"] for side in ("track", "query")
+                ]
+                match["segments"] = [whole | {"tempo": seconds[0] / seconds[1]}]
             for ours, theirs in zip(match["segments"], expected["segments"], strict=True):
                 assert {name: ours[name] for name in theirs} == pytest.approx(theirs, abs=slack)
                 assert ours["tempo"] == pytest.approx(theirs["tempo"], abs=0.02)

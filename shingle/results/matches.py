@@ -27,8 +27,14 @@ class Segment:
     def from_second(self, second: float) -> "Segment":
         """What is left from this second of the query on."""
         start = max(self.query_start, second)
-        track_start = self.track_start + self.tempo * (start - self.query_start)
-        return replace(self, query_start=start, track_start=track_start)
+        return replace(self, query_start=start, track_start=self.track_at(start))
+
+    def between(self, start: float, end: float) -> "Segment":
+        return replace(self.from_second(start), query_end=end, track_end=self.track_at(end))
+
+    def track_at(self, second: float) -> float:
+        """The second of the track that lies at one of the query, at the mean tempo."""
+        return self.track_start + self.tempo * (second - self.query_start)
 
 
 @dataclass(frozen=True)

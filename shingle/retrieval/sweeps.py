@@ -1,36 +1,85 @@
-"""How hard a window of a query is searched. Each sweep looks it up once, and aligns the best."""
+"""How a window of a query is searched: a cascade of sweeps, each of which looks it up once.
+
+Tempo and pitch are searched on the query's side, so the index stays small: the query is hashed once
+for each *warp*, a guess at how it was altered. Warps are numbered by tempo, and then by pitch.
+"""
 
 from dataclasses import dataclass, replace
+from math import inf, log2
+
+import numpy as np
+
+from shingle.arrays import Doubles
+from shingle.settings import Mode
+from shingle.shingler.readings import Hiding
+
+TEMPO_STEP = 1.09
+TEMPOS: Doubles = np.power(TEMPO_STEP, np.arange(-3, 4))  # their reach is 0.71 to 1.35
+PITCHES = tuple(half / 2 for half in range(-10, 11))
+UNWARPED = len(TEMPOS) * len(PITCHES) // 2
+
+
+def _warps(tempo_steps: int, *, semitones: float, resampled: bool = False) -> tuple[int, ...]:
+    """Within so many steps and semitones of no change, and perhaps where resampling leads."""
+    steps, pitches = np.arange(-3, 4)[:, None], np.array(PITCHES)
+    step_semitones = 12 * log2(TEMPO_STEP)
+    follows = np.abs(pitches - steps * step_semitones) <= step_semitones / 2 + 0.25
+    chosen = (np.abs(steps) <= tempo_steps) & ((np.abs(pitches) <= semitones) | follows & resampled)
+    return tuple(np.flatnonzero(chosen).tolist())
 
 
 @dataclass(frozen=True)
 class Sweep:
-    warped: bool  # every change of tempo and pitch, or none
+    warps: tuple[int, ...]
     step_frames: int  # odd, while the index's step is even, so that some shingles are in phase
+    probe_share: float  # of what the settings give, for one warp or for many
     hits: int  # kept for each shingle
     tries_per_frame: float  # candidates that may fail to align, before the rest are given up
-    probe_share: float = 1  # of what the settings give
+    screened_per_frame: float  # candidates, of the most voted
+    hiding: Hiding = Hiding()  # noqa: RUF009 (it is frozen)
+    skips_likeness: float = 0.25  # it leaves out what a track already explains so well
     tables: int | None = None
-    lulls: bool = True  # whether the query is also read with its lulls brought forward
     whitened: bool = True
-    screened_per_frame: float = 300  # candidates, of the most voted
+    min_votes: float = 0  # of a candidate's cell, or it is not even screened
+    scans: bool = False  # the tracks with the highest counts are also compared at every offset
+
+    @property
+    def is_warped(self) -> bool:
+        return self.warps != (UNWARPED,) or self.hiding.tempo != 1
 
 
-# Fewer tries would find as much, but the hub penalty rests on the chance matches that they bring.
-PLAIN = Sweep(warped=False, step_frames=1, hits=128, tries_per_frame=0.3)
-WARPED = Sweep(warped=True, step_frames=3, hits=24, tries_per_frame=0.4)
-EVERY_KIND = PLAIN, WARPED
-
-# A copy is most of what is heard, so the cheap sweeps find most copies. Each later sweep looks only
-# where nothing clear was found.
-COPIES_ALONE = (
-    replace(
-        PLAIN, hits=16, probe_share=0.025, lulls=False, whitened=False,
-        screened_per_frame=2, tries_per_frame=0.01,
-    ),
-    replace(
-        WARPED, step_frames=9, hits=8, probe_share=0.5, tables=2, lulls=False,
-        screened_per_frame=10, tries_per_frame=0.05,
-    ),
-    replace(PLAIN, hits=64, probe_share=0.5, screened_per_frame=30, tries_per_frame=0.12),
-)  # fmt: skip
+_EVERY_WARP = tuple(w for w in _warps(3, semitones=3, resampled=True) if w != UNWARPED)
+PLAIN = Sweep((UNWARPED,), 1, probe_share=1, hits=128, tries_per_frame=0.15, screened_per_frame=100)
+WARPED = Sweep(_EVERY_WARP, 3, probe_share=1, hits=24, tries_per_frame=0.3, screened_per_frame=200)
+_QUICK_PLAIN = Sweep((UNWARPED,), 1, 0.025, 16, 0.01, 2, whitened=False)
+_QUICK_WARPED = Sweep(_EVERY_WARP, 9, 0.5, 8, 0.05, 10, tables=2)
+_UNMASKED = replace(PLAIN, probe_share=0.5, hits=64, hiding=Hiding(masked=True))
+_FAST, _SLOW = 2**0.75, 2**-0.75
+_DISGUISES = tuple(
+    Sweep(warps, 3, 0.33 if warps[1:] else 0.025, 8, 0.02, 2, hiding, tables=2, min_votes=0.5)
+    for hiding, warps in {
+        Hiding(_FAST): _warps(2, semitones=0),
+        Hiding(_SLOW): _warps(2, semitones=0),
+        Hiding(_FAST, 9): _warps(2, semitones=-1, resampled=True),
+        Hiding(_SLOW, -9): _warps(2, semitones=-1, resampled=True),
+        Hiding(pitch=5): _warps(0, semitones=2),
+        Hiding(pitch=-5): _warps(0, semitones=2),
+        Hiding(-1): (UNWARPED,),
+    }.items()
+)
+# A sample can lie beneath anything, so the first two sweeps leave nothing out.
+_EVERY_KIND = (
+    replace(PLAIN, skips_likeness=inf),
+    replace(WARPED, skips_likeness=inf),
+    *_DISGUISES,
+    replace(_UNMASKED, scans=True),
+    replace(_QUICK_WARPED, hiding=Hiding(masked=True)),
+    Sweep(_warps(3, semitones=3, resampled=True), 1, 4, 48, 0.4, 200, Hiding(looped=True)),
+)
+_CLEAR_COPIES = replace(_QUICK_PLAIN, skips_likeness=inf), _QUICK_WARPED
+CASCADES: dict[Mode, tuple[Sweep, ...]] = {
+    "auto": _EVERY_KIND,
+    "remix": _EVERY_KIND,
+    "copy": (*_CLEAR_COPIES, *_DISGUISES, replace(PLAIN, probe_share=0.5, hits=64), _UNMASKED),
+    "cover": _CLEAR_COPIES,  # or a copy would be called a cover
+}

@@ -23,7 +23,7 @@ from shingle.shingler.windows import Window
 from shingle.storage.records import PCP
 from shingle.units import FRAME_RATE_HZ
 from shingle.verdict import chance
-from shingle.verdict.copies import Exposure
+from shingle.verdict.chance import Exposure
 
 WINDOW = 600, 4200, 0  # frames of context before a window's core, of the core, and after it
 EXACT_TRACKS = 240  # up to this size, aligning every track costs less than a shortlist

@@ -5,19 +5,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from shingle.alignment.copies.matching import Matcher
 from shingle.alignment.copies.stretches import Stretch
 from shingle.arrays import Floats
 from shingle.results import Event, Finding, Segment, Track
+from shingle.search.copies import Matcher
 from shingle.search.snapshot import FolderSnapshot
 from shingle.settings import Options, Settings
-from shingle.shingler.spectrum import spectra
-from shingle.shingler.windows import Window, Windower
-from shingle.storage.records import LFCC
+from shingle.shingler.readings import Hearing, hearings
 from shingle.units import FRAME_RATE_HZ
+from shingle.verdict.copies import PAIR_QUERY_SECONDS
 
-# Frames of context, of the core, and after it. A shingle needs the 1.5 s that follow its centre.
-LIVE_WINDOW = 110, 20, 12
+# Of context, of the core, and after it. A shingle needs the 1.5 s that follow its centre.
+LIVE_WINDOW_SECONDS = 11, 2, 1.2
 REMEMBERED_FRAMES = 600  # a proven sample vouches for its faint repeats this long
 QUIET_SECONDS = 5.0  # a match that has not been heard this long has ended
 JUDGED_SECONDS = 3600  # the false-alarm rate of one query applies to each hour of a source
@@ -26,15 +25,23 @@ Searching = Callable[[], AbstractContextManager[FolderSnapshot]]
 
 def watch(blocks: Iterable[Floats], settings: Settings, searching: Searching) -> Iterator[Event]:
     """However the source ends, every match that started gets its end."""
-    monitor, windower = _Monitor(searching), Windower(*LIVE_WINDOW)
+    monitor = _Monitor(searching)
+    ends: list[BaseException] = []
+
+    def until_it_ends() -> Iterator[Floats]:
+        try:
+            yield from blocks
+        except (Exception, KeyboardInterrupt) as error:  # what has arrived is still searched
+            ends.append(error)
+
     try:
-        for block in spectra(blocks, settings):
-            for window in windower.push(block.bands):
-                yield from monitor.hear(window)
-    except (Exception, KeyboardInterrupt):
-        yield from monitor.close(windower.finish())
-        raise
-    yield from monitor.close(windower.finish())
+        for hearing in hearings(until_it_ends(), settings, LIVE_WINDOW_SECONDS):
+            yield from monitor.hear(hearing)
+    except (Exception, KeyboardInterrupt) as error:
+        ends.append(error)
+    yield from monitor.close()
+    if ends:
+        raise ends[0]
 
 
 class _Monitor:
@@ -45,38 +52,37 @@ class _Monitor:
         self._ended_at: dict[int, float] = {}
         self._seconds = 0.0
 
-    def hear(self, window: Window) -> Iterator[Event]:
-        self._seconds = (window.offset + len(window.frames) - 1) / FRAME_RATE_HZ
-        for track, record, finding in self._search(window):
+    def hear(self, hearing: Hearing) -> Iterator[Event]:
+        self._seconds = (hearing.offset + len(hearing.bands) - 1) / FRAME_RATE_HZ
+        for track, record, finding in self._search(hearing):
             named = record.tags, self._seconds, record.id, record.metadata
             for segment in finding.segments:
-                heard = Event("end", record.path, finding.kind, finding.score, segment, *named)
+                heard = Event("end", record.path, segment.kind, finding.score, segment, *named)
                 yield from self._update(track, heard)
         for track, event in list(self._playing.items()):
             if self._seconds - event.segment.query_end > QUIET_SECONDS:
                 yield self._end(track)
 
-    def close(self, last: Iterable[Window]) -> Iterator[Event]:
-        for window in last:
-            yield from self.hear(window)
+    def close(self) -> Iterator[Event]:
         yield from map(self._end, list(self._playing))
 
-    def _search(self, window: Window) -> list[tuple[int, Track, Finding]]:
+    def _search(self, hearing: Hearing) -> list[tuple[int, Track, Finding]]:
         """Each window sees the catalogue as it then is, and old stretches are forgotten."""
-        oldest = window.offset - REMEMBERED_FRAMES
+        oldest = hearing.offset - REMEMBERED_FRAMES
         with self._searching() as snapshot:
             recent = {
                 track: [stretch for stretch in stretches if stretch.stop > oldest]
                 for track, stretches in self._stretches.items()
                 if snapshot.holds(track)
             }
-            matcher = Matcher(
-                snapshot.finder(LFCC, exact=False), snapshot.screen, snapshot.signs, Options()
-            )
+            matcher = Matcher(snapshot, Options())
             matcher.stretches.update({track: kept for track, kept in recent.items() if kept})
-            matcher.add(window)
+            matcher.add(hearing)
             self._stretches = matcher.stretches
-            exposure = replace(snapshot.exposure(self._seconds), judged_seconds=JUDGED_SECONDS)
+            exposure = snapshot.exposure(self._seconds, Options())
+            # The accepted risk is that of an hour, however long the source has run.
+            hours = max(self._seconds, PAIR_QUERY_SECONDS) / JUDGED_SECONDS
+            exposure = replace(exposure, false_alarm_rate=exposure.false_alarm_rate * hours)
             return [
                 (track, snapshot.records.track(track), finding)
                 for track, finding in matcher.findings(exposure).items()

@@ -6,17 +6,19 @@ from functools import cached_property, partial
 import numpy as np
 
 from shingle.alignment.copies import kernels
-from shingle.alignment.copies.kernels import Words
-from shingle.arrays import Doubles, Floats
+from shingle.arrays import Doubles, Floats, Ints, Words
 from shingle.background.model import Thresholds
+from shingle.reranking.passages import REFERENCES, PassageReferences
 from shingle.results import Track
 from shingle.retrieval.candidates import Candidates, Finder
+from shingle.retrieval.scanning import scan
 from shingle.search.covers import CoverSearch
-from shingle.settings import Settings
+from shingle.settings import Options, Settings
 from shingle.shingler.pcp import Profiles
 from shingle.storage.database import Database
 from shingle.storage.records import LFCC, Feature, Records
-from shingle.verdict.copies import Exposure
+from shingle.verdict.chance import Exposure
+from shingle.verdict.copies import typical_strengths
 from shingle_index.search import Hits, Index, Request
 
 CACHED_SIGN_BYTES = 32 << 20
@@ -48,6 +50,10 @@ class Snapshot(ABC):
         """How well each candidate's signs agree with its track's. `query` has every pitch."""
 
     @abstractmethod
+    def scan(self, query: Words, tracks: Ints) -> Ints:
+        """Tracks × blocks of the query × 2: the best agreement of their signs, and its place."""
+
+    @abstractmethod
     def feature(self, name: Feature, track: int) -> bytes: ...
 
     @abstractmethod
@@ -61,21 +67,34 @@ class Snapshot(ABC):
         gate = self.thresholds.lfcc if space == LFCC else self.thresholds.pcp
         return Finder(partial(self.search, space), self.settings, gate, exact)
 
-    def exposure(self, query_seconds: float) -> Exposure:
-        return Exposure(query_seconds, self.seconds, self.tracks, self.settings.false_alarm_rate)
+    def exposure(self, query_seconds: float, options: Options) -> Exposure:
+        rate = options.false_alarm_rate or self.settings.false_alarm_rate
+        return Exposure(query_seconds, self.seconds, self.tracks, rate)
 
     def signs(self, track: int) -> Words:
         if track not in self._signs:
             if self._sign_bytes > CACHED_SIGN_BYTES:
                 self._signs, self._sign_bytes = {}, 0
             stored = self.feature("signs", track)
-            self._signs[track] = np.frombuffer(stored, "<u8").reshape(-1, 2)
+            self._signs[track] = _words(stored)
             self._sign_bytes += len(stored)
         return self._signs[track]
 
     @cached_property
     def covers(self) -> CoverSearch:
         return CoverSearch(self._profiles, self._reference_profiles, self.settings.covers)
+
+    @cached_property
+    def passage_references(self) -> PassageReferences:
+        tracks = map(_words, self.references("signs", REFERENCES))
+        return PassageReferences(list(tracks), typical_strengths())
+
+    def references(self, name: Feature, count: int) -> list[bytes]:
+        """A feature of each track that the reranker compares with."""
+        if self._references is None:
+            return [self.feature(name, track) for track in self.ids(count)]
+        with self._references.read() as records:
+            return [records.feature(name, track) for track in records.ids(count)]
 
     def discard(self) -> None:
         """Free its caches and its map now. They form cycles, which would wait for a collection."""
@@ -87,11 +106,8 @@ class Snapshot(ABC):
         return Profiles.from_bytes(self.feature("profiles", track))
 
     def _reference_profiles(self) -> list[Profiles]:
-        count = self.settings.covers.references
-        if self._references is None:
-            return [self._profiles(track) for track in self.ids(count)]
-        with self._references.read() as records:
-            return [Profiles.from_bytes(records.feature("profiles", t)) for t in records.ids(count)]
+        stored = self.references("profiles", self.settings.covers.references)
+        return list(map(Profiles.from_bytes, stored))
 
 
 class FolderSnapshot(Snapshot):
@@ -123,6 +139,9 @@ class FolderSnapshot(Snapshot):
             query.view(np.int64), tracks, candidates.pitch_number, *frames, candidates.tempo
         )
 
+    def scan(self, query: Words, tracks: Ints) -> Ints:
+        return scan(query, map(self.signs, tracks.tolist()))
+
     def feature(self, name: Feature, track: int) -> bytes:
         return self.records.feature(name, track)
 
@@ -138,3 +157,7 @@ class FolderSnapshot(Snapshot):
     @cached_property
     def _ids(self) -> frozenset[int]:
         return frozenset(self.ids())
+
+
+def _words(stored: bytes) -> Words:
+    return np.frombuffer(stored, "<u8").reshape(-1, 2)

@@ -9,7 +9,7 @@ from shingle.shingler.banded import Banded
 from shingle.shingler.lfcc import frequency_axis
 from shingle.shingler.spectrum import BAND_HZ, triangles
 from shingle.shingler.windows import moving_mean
-from shingle.units import semitones_to_ratio
+from shingle.units import BANDS, semitones_to_ratio
 
 DETAIL_BANDS = 128
 DETAIL_KNEE_HZ = 300.0
@@ -21,11 +21,11 @@ DETAIL_HZ: Doubles = (
 
 
 def details_of(levelled: Floats) -> Floats:
-    """Frames × 128: the fine structure of the relief, less what the last seconds foretell."""
-    fine = _detail_basis().apply(levelled)
+    """Frames × … × 128: the fine structure of the relief, less what the last seconds foretell."""
+    fine = detail_basis().apply(levelled.reshape(-1, BANDS)).reshape(*levelled.shape[:-1], -1)
     fine -= moving_mean(fine, 31)
     fine[1:] -= 0.5 * fine[:-1]
-    fine[~levelled.any(axis=1)] = 0
+    fine[~levelled.any(axis=-1)] = 0
     return fine
 
 
@@ -45,12 +45,12 @@ def transposed(frames: Floats, pitch: float) -> Floats:
 
 
 def transposed_fit(cross: Floats, pitch: float) -> float:
-    """How well `transposed(a, pitch)` fits b, from aᵀb."""
-    return float(np.vdot(cross, _transposition(pitch))) / _transposition_norm(pitch)
+    """The sum of the products of `transposed(a, pitch)` with b, from aᵀb."""
+    return float(np.vdot(cross, _transposition(pitch)))
 
 
 @cache
-def _detail_basis() -> Banded:
+def detail_basis() -> Banded:
     places = frequency_axis(BAND_HZ, DETAIL_KNEE_HZ)[:, None] * (DETAIL_BANDS - 1)
     pooling = triangles(places, np.arange(DETAIL_BANDS, dtype=np.float64), 1.0)
     return Banded(pooling - moving_mean(pooling.T, 17).T)
@@ -66,11 +66,6 @@ def _transposition(pitch: float) -> Floats:
     weights, near = np.zeros(gaps.shape, np.float32), np.abs(gaps) < 3
     weights[near] = np.sinc(gaps[near]) * np.sinc(gaps[near] / 3)
     return weights
-
-
-@cache
-def _transposition_norm(pitch: float) -> float:
-    return float(np.linalg.norm(_transposition(pitch)))
 
 
 @cache

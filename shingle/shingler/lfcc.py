@@ -18,30 +18,19 @@ COEFFICIENTS = 20
 CONTEXT_FRAMES = 40  # how far the features of a frame or shingle look, either way
 
 _NODES: Doubles = np.linspace(0, BANDS - 1, 17)
-_TO_NODES = triangles(np.arange(BANDS, dtype=np.float64)[:, None], _NODES, 36.0)
-_FROM_NODES = triangles(_NODES[:, None], np.arange(BANDS, dtype=np.float64), _NODES[1])
+TO_NODES = triangles(np.arange(BANDS, dtype=np.float64)[:, None], _NODES, 36.0)
+FROM_NODES = triangles(_NODES[:, None], np.arange(BANDS, dtype=np.float64), _NODES[1])
 
 
 def relief_of(bands: Floats) -> Floats:
-    """Frames × BANDS, zero in silence."""
-    nodes = moving_mean(bands @ _TO_NODES, 15)
+    """In the shape of the bands, frames × … × BANDS, and zero in silence."""
+    nodes = moving_mean(np.tensordot(bands, TO_NODES, 1), 15)
     # The floor keeps bands that hold nothing, as above a telephone's range, from standing out.
-    nodes += 0.15 * nodes.mean(axis=1, keepdims=True) + np.float32(1e-20)
-    ratios = 1.4 * nodes @ _FROM_NODES  # reused: fresh arrays cost as much as the arithmetic
+    nodes += 0.15 * nodes.mean(axis=-1, keepdims=True) + np.float32(1e-20)
+    ratios = np.tensordot(1.4 * nodes, FROM_NODES, 1)  # reused, as fresh arrays are dear
     np.divide(bands, ratios, out=ratios)
     ratios += 1  # log1p takes four times as long as log
-    return np.log(ratios, out=ratios)
-
-
-def lulls(bands: Floats) -> Floats:
-    """Frames × BANDS: above 1 where the sound is softer than just before and after.
-
-    Music under speech is heard in the lulls.
-    """
-    nodes = bands @ _TO_NODES
-    levels = np.log(nodes + 1e-3 * nodes.mean() + np.float32(1e-20))
-    gains: Floats = np.exp(np.clip(moving_mean(levels, 21) - levels, -3, 0.7))
-    return gains @ _FROM_NODES
+    return np.asarray(np.log(ratios, out=ratios))
 
 
 def cepstral_input(bands: Floats, levelled: Floats, settings: Settings) -> Floats:

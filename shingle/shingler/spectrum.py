@@ -26,9 +26,9 @@ class Spectra:
     sounding: Flags
 
 
-def spectra(blocks: Iterable[Floats], settings: Settings) -> Iterator[Spectra]:
-    """The same frames, however the samples are cut into blocks."""
-    size, hop = settings.window_samples, settings.rate_hz / FRAME_RATE_HZ
+def spectra(blocks: Iterable[Floats], settings: Settings, *, phases: int = 1) -> Iterator[Spectra]:
+    """The same frames, however the samples are cut into blocks. `phases` divides the hop."""
+    size, hop = settings.window_samples, settings.rate_hz / FRAME_RATE_HZ / phases
     margin = np.zeros(size // 2, np.float32)
     pending, dropped, frame = margin, 0, 0
     for block in chain(blocks, [margin]):
@@ -49,7 +49,7 @@ def _transform(windows: Floats, settings: Settings) -> Spectra:
     windows *= _hann(size)
     # With any norm but the default, numpy keeps a float32 transform in single precision.
     bins = np.abs(np.fft.rfft(windows, settings.fft_samples, norm="ortho"))
-    bands = _band_filters(settings.rate_hz / settings.fft_samples).apply(bins)
+    bands = band_filters(settings.rate_hz / settings.fft_samples).apply(bins)
     return Spectra(middles, bands, sounding)
 
 
@@ -59,7 +59,7 @@ def _hann(size: int) -> Floats:
 
 
 @cache
-def _band_filters(bin_hz: float) -> Banded:
+def band_filters(bin_hz: float) -> Banded:
     widths_hz = np.maximum(np.gradient(BAND_HZ), bin_hz)
     bins_hz = np.arange(0, BAND_HZ[-1] + widths_hz[-1], bin_hz)
     return Banded(triangles(bins_hz[:, None], BAND_HZ, widths_hz))

@@ -4,7 +4,7 @@ import numpy as np
 
 from shingle.arrays import Floats, Ints
 from shingle.settings import Settings
-from shingle.shingler.details import details_of, signs_of
+from shingle.shingler.details import DETAIL_BANDS, details_of, signs_of
 from shingle.shingler.lfcc import CONTEXT_FRAMES, cepstra_of, cepstral_input, relief_of
 from shingle.shingler.pcp import log_pcp
 from shingle.shingler.shingles import norms, shingles, unit
@@ -16,6 +16,7 @@ from shingle_index.hashing import Hasher, Postings
 # gives 2.4 ± 0.15, and hum and test tones a tenth of that.
 STEADY_NORM = 0.7
 NOISE_NORM = 3.15
+NOISE_FRAMES = 100  # a shorter track has too few shingles to tell music from noise
 NOISE_SWING = 1.35  # of loud frames over soft ones; drums can pass for noise in all but this
 
 
@@ -33,6 +34,8 @@ class TrackIndexer:
     @property
     def is_featureless(self) -> bool:
         """Whether there was nothing but silence, tones or steady noise."""
+        if sum(map(len, self.signs)) < NOISE_FRAMES * DETAIL_BANDS // 8:
+            return self._highest_norm <= STEADY_NORM
         return self._highest_norm <= NOISE_NORM and self._widest_swing <= NOISE_SWING
 
     def push(self, bands: Floats) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shingle.arrays import Floats
+from shingle.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -55,3 +55,15 @@ def moving_mean(frames: Floats, length: int) -> Floats:
             summed += run
     before = np.minimum(np.arange(count, dtype=np.float32), reach)
     return np.asarray((sums.T / (before + 1 + before[::-1])).T)
+
+
+def runs(flags: Flags) -> list[list[int]]:
+    """The start and stop of each run of true flags."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    pairs: list[list[int]] = edges.reshape(-1, 2).tolist()
+    return pairs
+
+
+def run_starts(ordered: Ints) -> Ints:
+    """Where each run of equal values starts."""
+    return np.flatnonzero(np.concatenate([[len(ordered)], ordered[1:] - ordered[:-1]]))

@@ -1,235 +1,169 @@
-"""From a query's stretches to verdicts: copy, remix, another performance, or nothing."""
+"""From the stretches in which a query follows one track, to a verdict on their shared audio."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import pairwise
-from math import exp, expm1
-from statistics import median
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 
-import numpy as np
-
-from shingle.alignment.copies.kernels import Words
-from shingle.alignment.copies.lines import sample
-from shingle.alignment.copies.stretches import BEYOND_DOUBT, Stretch, disjoint
+from shingle.alignment.copies.stretches import Proof, Stretch, disjoint
+from shingle.reranking.passages import strength_to_distance
 from shingle.results import Finding, Kind, Segment
-from shingle.shingler.details import transposed
 from shingle.units import FRAME_RATE_HZ
+from shingle.verdict import chance
+from shingle.verdict.chance import ChanceModel, Exposure
+from shingle.verdict.kinds import Use, shipped_kinds, traits
 
-# Unrelated queries reach a score s at a rate of exp((TAIL_SCORE − s) / TAIL_SCALE) for each second
-# of query and hour of catalogue. docs/method.md says how this was measured.
-TAIL_SCORE = 4.5
-TAIL_SCALE = 0.62
-MIN_CATALOGUE_HOURS = 10  # a smaller one is no safer: each of its tracks is searched harder
-UNWARPED_SHARE = 0.05  # of chance matches, those that have neither tempo nor pitch changed
-TEMPO_RANGE = 0.72, 1.4
-
-FAINT = 5.0  # the least strength of a piece that a proven one bears out
-BRIDGED_FRAMES = 60
-REPEAT_GAP_FRAMES = 3000  # a song's length; hours of a query would hold a chance repeat
-RIGID_SHARE = 0.93
-STEADY_SHARE = 0.975
-LONG_GAIN = 60.0
-DOUBTFUL_SCORE = 16.0
-RIGID_SLACK = 1.5  # the gain that a wandering path finds in noise alone
-TEMPO_SPREAD = 1.03
-NEAR_LINE_FRAMES = 20
-RIVAL_RIGIDITY = 0.02
-CLEAN_LIKENESS = 0.52  # nothing else is heard; two performances on one piano stay below this
-STOCK_LIKENESS = 0.13
-LOOP_FRAMES = 130
-SAMPLE_FRAMES = 300
-OUTSIDE_FRAMES = 70  # less than this may just be where noise drowns the track
-LAYERED_CONTINUITY = -0.4
-RECURRING_CONTINUITY = -1.3  # a passage that comes again needs less proof of being a sample
-COMPARED_FRAMES = 300
-SAME_AUDIO_COSINE = 0.07
+MODEL_FILE = Path(__file__).with_name("copies.json")
+TYPICAL_FILE = Path(__file__).with_name("typical.json")
+# A *pair* is this much of a query with this much of the catalogue.
+PAIR_QUERY_SECONDS, PAIR_TRACK_SECONDS = 10, 180
+MIN_CATALOGUE_SECONDS = 36_000  # a smaller one is no safer: each of its tracks is searched harder
+GAP_FRAMES = 80  # within a passage, between one stretch and the next
+JUMP_FRAMES = 30  # and from the line of one to that of the next
+SAME_LINE_FRAMES = 0.7
+FAINT_SHARE = 1 / 3  # of its neighbour's likeness, below which a stretch is not borne out
 
 
-@dataclass(frozen=True)
-class Exposure:
-    """How many opportunities a search gave to chance, and the risk that is accepted."""
-
-    query_seconds: float
-    catalogue_seconds: float
-    catalogue_tracks: int
-    false_alarm_rate: float
-    judged_seconds: float = 10  # a shorter query is judged as one of this length
-
-    def chance(self, stretch: Stretch) -> float:
-        """That unrelated music would give the query a stretch this good."""
-        hours = max(self.catalogue_seconds / 3600, MIN_CATALOGUE_HOURS)
-        tries = hours * max(self.query_seconds, self.judged_seconds)
-        if abs(stretch.tempo - 1) <= 0.007 and abs(stretch.pitch) <= 0.15:
-            tries *= UNWARPED_SHARE
-        return -expm1(-tries * exp((TAIL_SCORE - stretch.score) / TAIL_SCALE))
-
-    def admits(self, stretch: Stretch) -> bool:
-        """Refinement can stray past the tempos that are searched, where chance has more room."""
-        plausible = TEMPO_RANGE[0] < stretch.tempo < TEMPO_RANGE[1] or stretch.score > BEYOND_DOUBT
-        return plausible and self.chance(stretch) <= self.false_alarm_rate
+@cache
+def shipped_model() -> ChanceModel:
+    return ChanceModel.read(MODEL_FILE)
 
 
-def timeline(stretches: list[Stretch], exposure: Exposure) -> list[Stretch]:
-    """A track's proven stretches in the order of the query; empty if the track is not proven."""
-    pieces = disjoint(stretches)
-    proven = [piece for piece in pieces if exposure.admits(piece)]
-    if not proven:
+@cache
+def typical_strengths() -> list[float]:
+    """Of an ordinary passage with unrelated references, in order."""
+    strengths: list[float] = json.loads(TYPICAL_FILE.read_text())
+    return strengths
+
+
+def pairs(query_seconds: float, catalogue_seconds: float) -> float:
+    tracks = max(catalogue_seconds, MIN_CATALOGUE_SECONDS) / PAIR_TRACK_SECONDS
+    return tracks * max(query_seconds / PAIR_QUERY_SECONDS, 1)
+
+
+def proof_of(evidence: dict[str, float], reranking: float = 1) -> Proof:
+    """`reranking` is the factor by which Pohle's method changes the distance.
+
+    Evidence that was not gathered counts as none.
+    """
+    evidence = dict.fromkeys(shipped_model().weights.by_name, 0.0) | evidence
+    distance = float(strength_to_distance(evidence["strength"]))
+    return Proof(shipped_model().log_pair_rate(evidence), evidence, distance, reranking * distance)
+
+
+def passages(found: Sequence[Stretch], exposure: Exposure) -> list[list[Stretch]]:
+    """The runs of stretches, each going on from the last, that hold a proven one.
+
+    Once a track is proven, its other passages have only that track's chances to be coincidences.
+    """
+    tries = pairs(exposure.query_seconds, exposure.catalogue_seconds)
+    own_tries = max(exposure.query_seconds / PAIR_QUERY_SECONDS, 1)
+
+    def passes(stretch: Stretch, among: float) -> bool:
+        rate = stretch.proof.log_pair_rate
+        return chance.false_alarm_chance(rate, among) <= exposure.false_alarm_rate
+
+    if not any(passes(stretch, tries) for stretch in found):
         return []
-    line: list[Stretch] = []
-    for piece in sorted(pieces, key=lambda piece: piece.start):
-        if piece in proven or any(_is_borne_out(piece, other) for other in proven):
-            joined = line and line[-1].joined(piece, max_gap_frames=BRIDGED_FRAMES)
-            line[-1:] = [joined] if joined else [*line[-1:], piece]
-    return [stretch.trimmed() for stretch in line]
+    parts = disjoint(found)
+    kept = [passes(part, own_tries) for part in parts]
+    for order in (range(len(parts)), range(len(parts))[::-1]):
+        last = None
+        for n in order:
+            if last and not kept[n] and parts[n].likeness > FAINT_SHARE * last.likeness:
+                kept[n] = _goes_on(*sorted([last, parts[n]], key=lambda part: part.start))
+            last = parts[n] if kept[n] else last
+    runs: list[list[Stretch]] = []
+    for part in (part for part, is_kept in zip(parts, kept, strict=True) if is_kept):
+        if not (runs and _goes_on(runs[-1][-1], part)):
+            runs.append([part])
+        elif _is_on_line(runs[-1][-1], part):
+            runs[-1][-1] = runs[-1][-1].joined(part)
+        else:
+            runs[-1].append(part)
+    return [[part.trimmed() for part in run] for run in runs]
 
 
-def _is_borne_out(piece: Stretch, proven: Stretch) -> bool:
-    """Whether a faint piece lies on the proven one's line, or soon repeats it with its warp."""
-    middle = piece.start + len(piece) / 2
-    alike = abs(piece.tempo / proven.tempo - 1) < 0.02 and abs(piece.pitch - proven.pitch) < 0.3
-    near = proven.start - REPEAT_GAP_FRAMES < middle < proven.stop + REPEAT_GAP_FRAMES
-    repeats = alike and near and proven.track_start < piece.at(middle) < proven.at(proven.stop)
-    audible = piece.strength > FAINT and 3 * piece.likeness > proven.likeness
-    return audible and (repeats or proven.meets(middle, piece.at(middle), piece.pitch))
+def passage_traits(
+    runs: Sequence[Sequence[Stretch]],
+    found: Sequence[Stretch],
+    exposure: Exposure,
+    track_frames: int,
+) -> list[dict[str, float]]:
+    timeline, frames = (
+        [part for run in runs for part in run],
+        exposure.query_seconds * FRAME_RATE_HZ,
+    )
+    return [
+        traits(run, timeline, found, query_frames=frames, track_frames=track_frames) for run in runs
+    ]
 
 
-class Judge:
-    """Names the kind of each match, which can depend on what the other matches explain."""
-
-    def __init__(
-        self,
-        stretches: dict[int, list[Stretch]],
-        load_signs: Callable[[int], Words],
-        exposure: Exposure,
-    ) -> None:
-        self._best = {
-            track: max(found, key=lambda s: s.score) for track, found in stretches.items()
-        }
-        lines = {track: timeline(found, exposure) for track, found in stretches.items()}
-        self._lines = {track: line for track, line in lines.items() if line}
-        self._main = {track: max(line, key=lambda s: s.gain) for track, line in self._lines.items()}
-        self._load_signs = load_signs
-        self._exposure = exposure
-
-    def finding(self, track: int, *, shingles: int) -> Finding:
-        line = self._lines.get(track, [])
-        best = max([self._best[track], *line], key=lambda stretch: stretch.score)
-        # Of the likeness, the share that the hub penalty leaves standing.
-        kept = max(best.score, 0) / max(best.score + best.scrutiny.hub_penalty, 1)
-        kind = self._kind(track) if line else "unrelated"
-        return Finding(
-            kind=kind,
-            score=best.score,
-            segments=tuple(
-                replace(self._segment(stretch, track), kind=kind)
-                for stretch in line
-                if kind != "unrelated"
-            ),
-            shingles=shingles,
-            distance=2 - 2 * best.likeness,
-            reranked_distance=2 - 2 * best.likeness * kept,
-            false_alarm_chance=min(map(self._exposure.chance, [best, *line])),
-        )
-
-    def _kind(self, track: int) -> Kind:
-        line, main = self._lines[track], self._main[track]
-        if _wanders(line):
-            return "cover"
-        if main.score < DOUBTFUL_SCORE and any(
-            map(partial(_is_played_in, main), self._lines.values())
-        ):
-            return "unrelated"
-        sampled = _is_sampled(line, self._exposure.query_seconds * FRAME_RATE_HZ)
-        kind: Kind = "remix" if sampled else "copy"
-        for other, theirs in self._rivals(track) if main.likeness < CLEAN_LIKENESS else ():
-            if self._cosine(track, main, other, theirs) < SAME_AUDIO_COSINE:
-                # Another source at the same time: a mashup, unless that one is barely there.
-                kind = "remix" if 2 * theirs.likeness > main.likeness else kind
-            elif _is_outplayed(main, theirs):
-                return "cover"
-            elif theirs.likeness > 2 * main.likeness:
-                # The query is that track, and this one is a part of it: a stem, or a stock loop.
-                if main.likeness < STOCK_LIKENESS:
-                    return "unrelated"
-                kind = "remix"
-        return kind
-
-    def _rivals(self, track: int) -> Iterator[tuple[int, Stretch]]:
-        """The other tracks' stretches that share audio with half of this track's main one."""
-        main = self._main[track]
-        for other, line in self._lines.items():
-            theirs = max(line, key=lambda stretch: len(main.overlap(stretch)))
-            if other != track and 2 * len(main.overlap(theirs)) >= len(main) and not _wanders(line):
-                yield other, theirs
-
-    def _cosine(self, track: int, ours: Stretch, other: int, theirs: Stretch) -> float:
-        """How alike two tracks are where the query follows both."""
-        frames = np.array(ours.overlap(theirs)[:COMPARED_FRAMES])
-        one, two = (
-            sample(self._load_signs(owner), part.track_start + part.tempo * (frames - part.start))
-            for owner, part in ((track, ours), (other, theirs))
-        )
-        return float(np.vecdot(one, transposed(two, ours.pitch - theirs.pitch)).mean())
-
-    def _segment(self, stretch: Stretch, track: int) -> Segment:
-        """A frame stands for half a step either side of its centre."""
-        track_frames = len(self._load_signs(track)) - 1
-        start = max(stretch.start - 0.5, 0, stretch.start - stretch.track_start / stretch.tempo)
-        stop = min(
-            stretch.stop - 0.5,
-            self._exposure.query_seconds * FRAME_RATE_HZ,
-            stretch.start + (track_frames - stretch.track_start) / stretch.tempo,
-        )
-        frames = np.array([start, stop, stretch.at(start), stretch.at(stop)])
-        query_start, query_end, track_start, track_end = frames / FRAME_RATE_HZ
-        return Segment(query_start, query_end, track_start, track_end, stretch.tempo, stretch.pitch)
+def judge(
+    found: Sequence[Stretch], best: Proof, exposure: Exposure, *, track_frames: int, shingles: int
+) -> Finding:
+    """Another performance is left to the search for covers, whose evidence is made for it."""
+    tries = pairs(exposure.query_seconds, exposure.catalogue_seconds)
+    runs = passages(found, exposure)
+    every_trait = passage_traits(runs, found, exposure, track_frames)
+    uses = [shipped_kinds().use(row) for row in every_trait]
+    shared = [
+        (min(part.proof for part in run), n)
+        for n, run in enumerate(runs)
+        if uses[n] != "performance"
+    ]
+    proof, main = min(shared, default=(best, None))
+    unrelated = finding_of(best, tries, shingles)
+    if (
+        main is None
+        or (finding := finding_of(proof, tries, shingles)).false_alarm_chance
+        > exposure.false_alarm_rate
+    ):
+        return replace(unrelated, false_alarm_chance=1) if runs else unrelated
+    segments = tuple(
+        segment_of(part, _kind(uses[n]), exposure.query_seconds, track_frames)
+        for _, n in shared
+        for part in runs[n]
+    )
+    kind: Kind = "copy" if any(segment.kind == "copy" for segment in segments) else "remix"
+    shown = {name: every_trait[main][name] for name in ("likeness", "wander", "held")}
+    return replace(
+        finding,
+        kind=kind,
+        segments=segments,
+        evidence=finding.evidence | shown,
+        samples_query=kind == "remix" and uses[main] == "sampled",
+    )
 
 
-def _is_sampled(line: list[Stretch], query_frames: float) -> bool:
-    """Whether short pieces are strung together, or laid over something that runs on."""
-    lengths = [len(stretch) for stretch in line]
-    abutting = sum(later.start - earlier.stop < 10 for earlier, later in pairwise(line))
-    if abutting >= 2 and median(lengths) <= LOOP_FRAMES and 2 * max(lengths) < sum(lengths):
-        return True
-    beneath = [value for stretch in line if (value := stretch.scrutiny.continuity) is not None]
-    alone = min(stretch.likeness for stretch in line) >= CLEAN_LIKENESS
-    alone |= query_frames - sum(lengths) < OUTSIDE_FRAMES
-    if alone or not beneath or median(lengths) > SAMPLE_FRAMES:
-        return False
-    first = line[0]
-    recurs = any(abs(other.track_start - first.track_start) < len(first) for other in line[1:])
-    return median(beneath) > (RECURRING_CONTINUITY if recurs else LAYERED_CONTINUITY)
+def finding_of(proof: Proof, tries: float, shingles: int) -> Finding:
+    """With no claim made."""
+    rate = proof.log_pair_rate
+    return Finding(
+        "unrelated", chance.score(rate), (), shingles, proof.distance, proof.reranked_distance,
+        chance.false_alarm_chance(rate, tries), evidence=proof.evidence,
+    )  # fmt: skip
 
 
-def _wanders(line: list[Stretch]) -> bool:
-    """Whether the timing is another performance's. Audio that is nearly identical never is."""
-    main = max(line, key=lambda stretch: stretch.gain)
-    tempos = [stretch.tempo for stretch in line]
-    slips = sum(abs(a.at(b.start) - b.track_start) < NEAR_LINE_FRAMES for a, b in pairwise(line))
-    # Pieces at several tempos, or that keep slipping off one line, leave noise no excuse.
-    if max(tempos) > TEMPO_SPREAD * min(tempos) or slips >= 2:
-        judged, slack = line, 0.0
-    else:
-        judged, slack = [main], RIGID_SLACK * np.clip(1 - main.scrutiny.hub_penalty / 4.5, 0, 1)
-    rigid = sum(stretch.scrutiny.rigid_gain for stretch in judged)
-    free = sum(stretch.scrutiny.free_gain for stretch in judged)
-    # Over a long, clear stretch of held notes noise gains nothing, and a steady player little.
-    if free > LONG_GAIN and main.likeness > 0.25 and main.scrutiny.trust < 0.95:
-        share, slack = STEADY_SHARE, 0.0
-    else:
-        share = RIGID_SHARE
-    return bool(rigid + slack < share * free) and main.likeness < CLEAN_LIKENESS
+def segment_of(stretch: Stretch, kind: Kind, query_seconds: float, track_frames: int) -> Segment:
+    """A frame stands for half a step either side of its centre."""
+    ends = [max(stretch.start - 0.5, 0), min(stretch.stop - 0.5, query_seconds * FRAME_RATE_HZ)]
+    places = [stretch.at(end) for end in ends]
+    tempo = (places[1] - places[0]) / (ends[1] - ends[0])
+    inside = [min(max(place, 0), track_frames - 1) for place in places]
+    ends = [end + (i - place) / tempo for end, place, i in zip(ends, places, inside, strict=True)]
+    query_start, query_end, track_start, track_end = (f / FRAME_RATE_HZ for f in [*ends, *inside])
+    return Segment(query_start, query_end, track_start, track_end, tempo, stretch.pitch, kind)
 
 
-def _is_played_in(ours: Stretch, line: list[Stretch]) -> bool:
-    """Whether these very notes belong to another piece, of which the query is a performance."""
-    closer = (theirs for theirs in line if theirs.likeness > ours.likeness)
-    return any(2 * len(ours.overlap(theirs)) > len(ours) for theirs in closer) and _wanders(line)
+def _goes_on(earlier: Stretch, later: Stretch) -> bool:
+    return later.start - earlier.stop <= GAP_FRAMES and earlier.jump_to(later) <= JUMP_FRAMES
 
 
-def _is_outplayed(ours: Stretch, theirs: Stretch) -> bool:
-    """A very steady performer can pass for a copy, until the true source keeps better time."""
-    rigidity = [s.scrutiny.rigid_gain / max(s.scrutiny.free_gain, 1) for s in (ours, theirs)]
-    closer = theirs.likeness > ours.likeness and rigidity[1] - rigidity[0] >= RIVAL_RIGIDITY
-    return closer and ours.strength > 40
+def _is_on_line(earlier: Stretch, later: Stretch) -> bool:
+    return earlier.jump_to(later) <= SAME_LINE_FRAMES + 0.01 * (later.start - earlier.stop)
+
+
+def _kind(use: Use) -> Kind:
+    return "copy" if use == "copy" else "remix"

@@ -8,12 +8,12 @@ import numpy as np
 from shingle.results import Finding, Kind, Segment
 from shingle.retrieval.candidates import Candidates, Finder, count_shingles, most_voted
 from shingle.retrieval.sweeps import PLAIN
-from shingle.shingler.lfcc import relief_of
 from shingle.shingler.pcp import log_pcp
+from shingle.shingler.readings import Hearing
 from shingle.shingler.track import sounding_centres
 from shingle.shingler.windows import Window
 from shingle.units import FRAME_RATE_HZ, SHINGLE_FRAMES
-from shingle.verdict.copies import Exposure
+from shingle.verdict.chance import Exposure
 
 
 class Tally:
@@ -25,12 +25,14 @@ class Tally:
         self._counts: Counter[int] = Counter()
         self._segments: dict[int, list[Segment]] = defaultdict(list)
 
-    def add(self, window: Window) -> None:
+    def add(self, window: Window | Hearing) -> None:
+        if isinstance(window, Hearing):
+            window = Window(window.offset, window.bands, window.core)
         bands, centres = window.frames, sounding_centres(window.frames, window.core, 1)
         if self._kind == "cover":
-            found = self._finder.as_they_are(log_pcp(bands), centres, PLAIN)
+            found = self._finder.look_up(log_pcp(bands), centres, PLAIN)
         else:
-            found = self._finder.find(bands, relief_of(bands), centres, PLAIN)
+            found = self._finder.find(bands, centres, PLAIN)
         self._counts += Counter(count_shingles(found))
         for track in np.unique(found.track).tolist():
             self._segments[track].append(self._place(found[found.track == track], window))

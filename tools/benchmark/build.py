@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tools.benchmark import BenchmarkError, field, piano, tasks
+from tools.benchmark import BenchmarkError, field, piano, tasks, uses
 from tools.benchmark import effects as fx
 from tools.benchmark.corpus import load_tracks, speech_files
 from tools.benchmark.tasks import Record, Studio
@@ -25,6 +25,9 @@ EXCERPT_TASKS: dict[str, Callable[[Studio, int], Iterator[Record]]] = {
     "mix": field.mix_task,
     "loop": field.loop_task,
     "upload": field.upload_task,
+    "montage": uses.montage_task,
+    "mashup": uses.mashup_task,
+    "faint": uses.faint_task,
 }
 COLD_TRACKS = 10
 VERSION_TASKS = ("piano", "folders")

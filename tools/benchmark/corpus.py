@@ -14,6 +14,8 @@ from tools.benchmark import BenchmarkError
 
 SPEECH_PACKAGE = "asterisk-core-sounds-en-g722"
 STRANGER_SHARE = 0.2
+CACHE = Path.home() / ".cache/shingle-benchmark"
+TRAINING_MUSIC = Path(__file__).with_name("training.tsv")  # of packages that no task uses
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ def observe(truth: Record, query: Record, matches: list[Record]) -> Iterator[Obs
         yield f"hit {query['condition']}", hit
         yield "hit mean", hit
         if first and hit:
-            is_sample = truth["task"] in ("remix", "loop")
+            is_sample = truth["task"] in ("remix", "loop", "mashup")
             yield "right kind", first["kind"] == ("remix" if is_sample else "copy")
         for occurrence in query["parts"]:
             if occurrence["known"] and query["condition"] not in NOT_ON_ONE_LINE:
@@ -240,6 +240,7 @@ SCORERS = {
     "strangers": score_strangers,
     "broadcast": score_cues,
     "mix": score_cues,
+    "montage": score_cues,
 }
 
 

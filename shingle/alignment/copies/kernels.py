@@ -1,21 +1,21 @@
 """The compiled loops of alignment.
 
-A line maps query frame q to track frame `track_frame + tempo · (q − query_frame)`. A track is its
-sign words (frames × 2), and a query its detail frames at unit norm, or shorter where it is still.
+A track is its sign words (frames × 2). A query is its detail frames at every tick, at unit norm or
+shorter where it is still. A *band* holds cosines: a row for each track frame, and a column for each
+tick around the one where that frame is expected.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from shingle.arrays import Doubles, Floats, Ints
+from shingle.arrays import Doubles, Floats, Ints, Words
 from shingle.shingler.details import DETAIL_BANDS
-from shingle_index.compiling import compiled, inner, load64, popcount, prefetch
+from shingle_index.compiling import compiled, load64, popcount, prefetch
 
-Words = NDArray[np.uint64]
 SCREEN_FRAMES = 22  # either side of a candidate
+SCREEN_PHASES = 2
 SCREENED_AHEAD = 4  # candidates whose frames are on their way to the cache
 FRAME_BYTES = DETAIL_BANDS // 8
-NEIGHBOUR_COSINE = 0.3  # of successive detail frames, typically
+NOWHERE = -1
 _OCTET_VALUES = np.float32(DETAIL_BANDS**-0.5) * np.where(
     np.arange(256)[:, None] >> np.arange(8) & 1, np.float32(1), np.float32(-1)
 )
@@ -27,40 +27,37 @@ def screen(
 ) -> Doubles:
     """For each candidate, by how many deviations its signs agree more often than chance.
 
-    `query` is views × frames × 2 words. A row of `tracks` is the address and the size of a
-    candidate's track. The best of three offsets counts, since candidates are coarse.
+    `query` is views × half frames × 2 words. A row of `tracks` is the address and the size of a
+    candidate's track. The best of five offsets counts, since candidates are coarse.
     """
     scores = np.empty(len(view))
+    one, two = np.uint64(1), np.uint64(2)
     for n in range(len(view)):
         ahead = min(n + SCREENED_AHEAD, len(view) - 1)
         middle = tracks[ahead, 0] + FRAME_BYTES * track_frame[ahead]
-        for step in range(-SCREEN_FRAMES - 2, SCREEN_FRAMES + 3, 4):
+        for step in range(-SCREEN_FRAMES, SCREEN_FRAMES + 3, 4):
             prefetch(middle + FRAME_BYTES * step)
-        signs, centre, last = np.uint64(view[n]), query_frame[n], tracks[n, 1] // FRAME_BYTES - 1
-        early = level = late = frames = 0
-        for q in range(
-            max(centre - SCREEN_FRAMES, 0), min(centre + SCREEN_FRAMES + 1, query.shape[1])
-        ):
-            t = int(track_frame[n] + (q - centre) * tempo[n] + 0.5)
-            low, high = query[signs, np.uint64(q), 0], query[signs, np.uint64(q), 1]
-            at = tracks[n, 0] + FRAME_BYTES * t
-            if 1 <= t < last and low and load64(at):
-                early += popcount(low ^ load64(at - 16)) + popcount(high ^ load64(at - 8))
-                level += popcount(low ^ load64(at)) + popcount(high ^ load64(at + 8))
-                late += popcount(low ^ load64(at + 16)) + popcount(high ^ load64(at + 24))
+        signs, centre, pace = query[np.uint64(view[n])], track_frame[n], SCREEN_PHASES / tempo[n]
+        a = b = c = d = e = frames = 0
+        last = min(centre + SCREEN_FRAMES, tracks[n, 1] // FRAME_BYTES - 1)
+        for t in range(max(centre - SCREEN_FRAMES, 0), last + 1):
+            half = int(SCREEN_PHASES * query_frame[n] + (t - centre) * pace + 0.5)
+            low = load64(tracks[n, 0] + FRAME_BYTES * t)
+            if 2 <= half < len(signs) - 2 and low and signs[np.uint64(half), 0]:
+                high, at = load64(tracks[n, 0] + FRAME_BYTES * t + 8), np.uint64(half)
+                a += popcount(low ^ signs[at - two, 0]) + popcount(high ^ signs[at - two, 1])
+                b += popcount(low ^ signs[at - one, 0]) + popcount(high ^ signs[at - one, 1])
+                c += popcount(low ^ signs[at, 0]) + popcount(high ^ signs[at, 1])
+                d += popcount(low ^ signs[at + one, 0]) + popcount(high ^ signs[at + one, 1])
+                e += popcount(low ^ signs[at + two, 0]) + popcount(high ^ signs[at + two, 1])
                 frames += 1
-        bits = max(frames, 1) * DETAIL_BANDS
-        scores[n] = (frames * DETAIL_BANDS - 2 * min(early, level, late)) / bits**0.5
+        bits = frames * DETAIL_BANDS
+        scores[n] = (bits - 2 * min(a, b, c, d, e)) / max(bits, 1) ** 0.5
     return scores
 
 
 @compiled
 def unpack(track: Words, start: int, stop: int) -> Floats:
-    return _unpack(track, start, stop)
-
-
-@inner
-def _unpack(track: Words, start: int, stop: int) -> Floats:
     """Track frames as unit vectors; zeros in silence and past either end."""
     frames = np.zeros((stop - start, DETAIL_BANDS), np.float32)
     octets = track.view(np.uint8)
@@ -74,119 +71,92 @@ def _unpack(track: Words, start: int, stop: int) -> Floats:
 
 
 @compiled
-def band(query: Floats, track: Words, places: Doubles, reach: int) -> Floats:
-    """Cosines of each query frame with the track frames within `reach` of its place.
-
-    Column `reach` is the frame at the place's floor, and there is one more column on the right.
-    """
-    first = int(np.floor(places[0])) - reach
-    frames = _unpack(track, first, int(np.floor(places[-1])) + reach + 2)
-    cosines = np.empty((len(query), 2 * reach + 2), np.float32)
-    for q in range(len(query)):
-        left = int(np.floor(places[q])) - reach - first
-        for column in range(2 * reach + 2):
-            one, other = query[q], frames[left + column]
-            total = np.float32(0)
+def gains(query: Floats, costs: Floats, theirs: Floats, ticks: Doubles, reach: int) -> Floats:
+    """The band within `reach` of each row's tick, less each tick's cost. −1 outside the query."""
+    band = np.full((len(theirs), 2 * reach + 1), np.float32(-1))
+    for row in range(len(theirs)):
+        first, other = int(np.floor(ticks[row] + 0.5)) - reach, theirs[row]
+        for tick in range(max(first, 0), min(first + 2 * reach + 1, len(query))):
+            one, total = query[np.uint64(tick)], np.float32(0)
             for index in range(DETAIL_BANDS):
                 total += one[index] * other[index]
-            cosines[q, column] = total
-    return cosines
-
-
-@inner
-def _between(cosines: Floats, q: int, column: float) -> float:
-    """The cosine at a fractional column, allowing for the shorter norm of a blend of frames."""
-    left = int(column)
-    share = column - left
-    blend = (1 - share) * cosines[q, left] + share * cosines[q, left + 1]
-    return float(blend * (1 + 1.3 * (1 - NEIGHBOUR_COSINE) * share * (1 - share)))
+            band[row, np.uint64(tick - first)] = total - costs[np.uint64(tick)]
+    return band
 
 
 @compiled
-def along(cosines: Floats, columns: Doubles) -> Doubles:
-    """The cosine of each query frame at its own fractional column."""
-    curve = np.empty(len(columns))
-    for q in range(len(columns)):
-        curve[q] = _between(cosines, q, columns[q])
-    return curve
+def best_line(band: Floats, pivot: int, tilts: Doubles, shifts: int) -> tuple[float, int, int, int]:
+    """The straight run through the pivot's row that gains most: its tilt, shift, start and stop.
 
-
-@compiled
-def best_line(
-    cosines: Floats, columns: Doubles, costs: Doubles, pivot: int, tilts: Doubles, shifts: Doubles
-) -> tuple[float, float, int, int]:
-    """The tilt and shift of `columns` with the best run of cosine less cost through `pivot`.
-
-    Returns them, and the run's start and stop.
+    A tilt is in columns a row. Of two that gain about the same, the earlier in `tilts` wins.
     """
-    best, found = -1.0, (0.0, 0.0, pivot, pivot)
+    best, found = -1.0, (0.0, 0, pivot, pivot)
+    width = 2 * shifts + 1
+    totals, peaks = np.empty(width, np.float32), np.empty((2, width), np.float32)
+    ends = np.empty((2, width), np.int32)
     for tilt in tilts:
-        for shift in shifts:
-            total = before = after = 0.0
-            start = stop = pivot
-            for q in range(pivot - 1, -1, -1):
-                total += _between(cosines, q, columns[q] + shift + tilt * (q - pivot)) - costs[q]
-                if total > before:
-                    before, start = total, q
-            total = 0.0
-            for q in range(pivot, len(columns)):
-                total += _between(cosines, q, columns[q] + shift + tilt * (q - pivot)) - costs[q]
-                if total > after:
-                    after, stop = total, q + 1
-            if before + after > best:
-                best, found = before + after, (tilt, shift, start, stop)
+        for side in range(2):
+            for shift in range(width):
+                totals[shift], peaks[side, shift], ends[side, shift] = 0, 0, pivot
+            for step in range(len(band) - pivot if side else pivot):
+                row = pivot + step if side else pivot - 1 - step
+                left = np.uint64(band.shape[1] // 2 - shifts + tilt * (row - pivot) + 0.5)
+                for shift in range(np.uint64(width)):
+                    totals[shift] += band[np.uint64(row), left + shift]
+                    is_peak = totals[shift] > peaks[side, shift]
+                    ends[side, shift] = row + side if is_peak else ends[side, shift]
+                    peaks[side, shift] = max(totals[shift], peaks[side, shift])
+        top = 0
+        for at in range(width):
+            top = at if peaks[0, at] + peaks[1, at] > peaks[0, top] + peaks[1, top] else top
+        gain = float(peaks[0, top] + peaks[1, top])
+        if gain > 1.02 * best:
+            best, found = gain, (tilt, top - shifts, ends[0, top] + 0, ends[1, top] + 0)
     return found
 
 
 @compiled
-def best_path(
-    cosines: Floats,
-    columns: Doubles,
-    costs: Doubles,
-    reach: int,
-    slip_cost: float,
-    jump_cost: float,
-) -> float:
-    """The best run of cosine less cost, on a path that pays to slip a quarter frame or to jump."""
-    states = 8 * reach - 1
-    before, now = np.zeros(states + 2), np.zeros(states + 2)
-    best = leader = 0.0
-    for q in range(len(columns)):
-        jumped, leader = leader - jump_cost, 0.0
-        for state in range(1, states + 1):
-            slipped = max(before[state - 1], before[state + 1]) - slip_cost
-            cosine = _between(cosines, q, columns[q] + state / 4 - reach)
-            now[state] = max(max(before[state], slipped, jumped) + cosine - costs[q], 0.0)
-            leader = max(leader, now[state])
-        best = max(best, leader)
-        before, now = now, before
-    return best
+def best_path(band: Floats, slip_cost: float, entry_cost: float) -> Ints:
+    """For each row, the column of the path that gains most, or `NOWHERE`.
+
+    The path pays to slip into the next column, and to come in from nowhere, as after a jump.
+    """
+    rows, columns = band.shape
+    totals = np.full((rows + 1, columns + 2), np.float32(-1e30))
+    outside = np.zeros(rows + 1, np.float32)  # the best total of a path that is nowhere in a row
+    slip, one, two = np.float32(slip_cost), np.uint64(1), np.uint64(2)
+    leader = np.float32(0)
+    for row in range(rows):
+        before, now, entered = totals[row], totals[row + 1], outside[row] - np.float32(entry_cost)
+        outside[row + 1] = leader
+        for at in range(np.uint64(columns)):
+            slipped = max(before[at], before[at + two]) - slip
+            now[at + one] = max(max(before[at + one], slipped), entered) + band[row, at]
+        for at in range(np.uint64(columns)):
+            leader = max(leader, now[at + one])
+
+    path, column = np.empty(rows, np.int64), NOWHERE
+    for row in range(rows, 0, -1):
+        if column == NOWHERE:
+            best = outside[row]
+            for at in range(columns):
+                if totals[row, at + 1] > best:
+                    best, column = totals[row, at + 1], at
+        path[row - 1] = came = column
+        if came != NOWHERE:
+            best, column = outside[row - 1] - np.float32(entry_cost), NOWHERE
+            for at in range(came - 1, came + 2):
+                total = totals[row - 1, at + 1] - slip * np.float32(at != came)
+                if total > best:
+                    best, column = total, at
+    return path
 
 
 @compiled
-def runs(gains: Doubles, min_gain: float, max_loss: float) -> list[tuple[int, int]]:
-    """Start and stop of each run that gains enough. A run ends once it has lost `max_loss`."""
-    found = []
-    start = stop = q = 0
-    total = peak = 0.0
-    while q <= len(gains):
-        total = total + gains[q] if q < len(gains) else -1.0
-        q += 1
-        if total > peak:
-            peak, stop = total, q
-        elif total <= 0 or total < peak - max_loss:
-            if peak >= min_gain:
-                found.append((start, stop))
-                q = stop + 1
-            total, peak, start = 0.0, 0.0, q
-    return found
-
-
-@compiled
-def diagonal_sums(matrix: Floats) -> Doubles:
-    """The sum of each diagonal that spans every column, by its first row."""
-    sums = np.zeros(matrix.shape[0] - matrix.shape[1] + 1)
-    for row in range(len(sums)):
-        for column in range(matrix.shape[1]):
-            sums[row] += matrix[row + column, column]
+def diagonal_sums(matrix: Floats, rows: Ints) -> Floats:
+    """For each start, the sum over the columns of the row that lies `rows[column]` further on."""
+    sums = np.zeros(max(matrix.shape[0] - rows[-1], 0), np.float32)
+    for start in range(len(sums)):
+        for column in range(len(rows)):
+            sums[start] += matrix[start + rows[column], column]
     return sums

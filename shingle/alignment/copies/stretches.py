@@ -1,140 +1,156 @@
-"""Stretches of a query that follow a track, and how they are joined into a timeline."""
+"""Stretches of a query that follow a track, and how the best of them make one timeline."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import sqrt
+from math import log
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shingle.arrays import Doubles, Floats
+from shingle.alignment.copies import kernels
+from shingle.alignment.copies.aligner import ENTRY_COST, FRAME_COST
+from shingle.arrays import Doubles
+from shingle.shingler.windows import run_starts
 
-FRAME_COST = 0.04  # a frame belongs to a stretch if it tends to have a higher cosine than this
-NULL_DEVIATION = 0.1  # of the sum of n cosines of unrelated frames, over √n
-BURST_FRAMES = 45  # a shorter stretch is judged as if this long: one shared note proves little
 EDGE_SHARE = 0.3  # of a stretch's likeness, below which its first and last frames are dropped
-MIN_PIECE_FRAMES = 10
-BEYOND_DOUBT = 25.0  # trust scales the strength up to here; chance does not reach so far
+EDGE_FRAMES = 40
+LENGTH_BONUS = 0.08  # a loop fits in many places, and the one that lasts longest is the true one
+Frames = NDArray[np.void]  # a record for each query frame, with `cosine`, `weight` and `pitch`
 
 
-def strength(cosines: Doubles | Floats, weights: Doubles | Floats) -> float:
-    """How many deviations the frames' likeness stands above that of random frames."""
-    return float(cosines.sum()) / NULL_DEVIATION / sqrt(max(float(weights.sum()), BURST_FRAMES))
+@dataclass(frozen=True, order=True)
+class Proof:
+    """Why a stretch is no coincidence, and how rarely unrelated music does as well."""
 
-
-@dataclass(frozen=True)
-class Scrutiny:
-    """What a closer look at a strong stretch showed."""
-
-    trust: float = 1  # scales the strength; low where such music often agrees by chance
-    pooled_strength: float = 0  # together with other occurrences of the same audio
-    hub_penalty: float = 0  # where the query comes near many unrelated tracks
-    continuity: float | None = None  # high if other sound runs on beneath the edges
-    rigid_gain: float = 0  # of the best path that keeps the tempo exactly, cuts aside
-    free_gain: float = 0  # of the best path whose timing may wander
+    log_pair_rate: float = np.inf
+    evidence: dict[str, float] = field(default_factory=dict, compare=False)
+    distance: float = 1
+    reranked_distance: float = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Stretch:
-    """Query frames from `start` on, with each one's cosine to the track and its weight."""
+    """Query frames from `start` on, each with its place in the track."""
 
     start: int
-    cosines: Floats
-    weights: Floats  # 1, falling to 0 where the query is still or silent
-    track_start: float
-    tempo: float
-    pitch: float
-    scrutiny: Scrutiny = Scrutiny()
+    places: Doubles
+    frames: Frames
+    proof: Proof = Proof()
 
     def __len__(self) -> int:
-        return len(self.cosines)
+        return len(self.places)
 
     @cached_property
     def stop(self) -> int:
         return self.start + len(self)
 
     @cached_property
-    def strength(self) -> float:
-        return strength(self.cosines, self.weights)
-
-    @property
-    def score(self) -> float:
-        looked = self.scrutiny
-        raw = max(self.strength, looked.pooled_strength)
-        return raw + (looked.trust - 1) * min(raw, BEYOND_DOUBT) - looked.hub_penalty
+    def gains(self) -> Doubles:
+        return np.asarray(self.frames["cosine"] - FRAME_COST * self.frames["weight"], np.float64)
 
     @cached_property
-    def gain(self) -> float:
-        return float(self.cosines.sum() - FRAME_COST * self.weights.sum())
-
-    @property
     def likeness(self) -> float:
-        """The mean cosine. An untouched copy reaches about 0.65, as only signs are stored."""
-        return float(self.cosines.sum() / max(self.weights.sum(), 1))
+        """The mean cosine. An untouched copy reaches about 0.7, as only signs are stored."""
+        return float(self.frames["cosine"].sum() / max(self.frames["weight"].sum(), 1))
 
-    def at(self, query_frame: float) -> float:
-        return self.track_start + self.tempo * (query_frame - self.start)
+    @cached_property
+    def tempo(self) -> float:
+        """The mean, which is negative if the query runs backwards."""
+        return float(self.frames["tempo"].mean())
 
-    def overlap(self, other: "Stretch") -> range:
-        return range(max(self.start, other.start), min(self.stop, other.stop))
+    @cached_property
+    def pitch(self) -> float:
+        return float(np.average(self.frames["pitch"], weights=np.maximum(self.gains, 1e-6)))
 
-    def meets(self, query_frame: float, track_frame: float, pitch: float) -> bool:
-        """Whether a point lies on this stretch's line, to the precision of a candidate."""
-        return abs(self.at(query_frame) - track_frame) <= 2.5 and abs(self.pitch - pitch) <= 0.6
+    def at(self, frame: float) -> float:
+        """The place in the track, straight on past either end."""
+        nearest = min(max(round(frame) - self.start, 0), len(self) - 1)
+        beyond = frame - self.start - nearest
+        return float(self.places[nearest] + self.frames["tempo"][nearest] * beyond)
+
+    def jump_to(self, later: "Stretch") -> float:
+        """By how many track frames `later` misses this one's line, where they meet."""
+        seam = (later.start + min(self.stop, later.stop)) / 2
+        if self.tempo * later.tempo < 0 or abs(self.tempo / later.tempo - 1) > 0.15:
+            return np.inf
+        return abs(self.at(seam) - later.at(seam))
 
     def cut(self, start: int, stop: int) -> "Stretch":
         kept = slice(start - self.start, stop - self.start)
-        cosines, weights = self.cosines[kept], self.weights[kept]
-        return replace(
-            self, start=start, cosines=cosines, weights=weights, track_start=self.at(start)
-        )
+        return replace(self, start=start, places=self.places[kept], frames=self.frames[kept])
 
     def trimmed(self) -> "Stretch":
         """Without the faint frames at either end, which chance adds to a clear match."""
-        gains = self.cosines - max(FRAME_COST, EDGE_SHARE * self.likeness) * self.weights
-        totals = np.concatenate([[0], np.cumsum(gains)])
-        edge = min(len(self) // 3, 40)
+        cost = max(FRAME_COST, EDGE_SHARE * self.likeness)
+        totals = np.append(0, np.cumsum(self.frames["cosine"] - cost * self.frames["weight"]))
+        edge = min(len(self) // 3, EDGE_FRAMES)
         start, stop = totals[: edge + 1].argmin(), len(self) - totals[::-1][: edge + 1].argmax()
         return self.cut(self.start + int(start), self.start + int(stop))
 
-    def joined(self, later: "Stretch", *, max_gap_frames: int) -> "Stretch | None":
-        """One stretch for both, if `later` goes on along the same line."""
+    def joined(self, later: "Stretch") -> "Stretch":
+        """One stretch for both. They meet in the middle of what they share, or over their gap."""
         seam = (later.start + self.stop) // 2
-        goes_on = self.start <= later.start <= self.stop + max_gap_frames and later.stop > self.stop
-        if not (goes_on and self.meets(seam, later.at(seam), later.pitch)):
-            return None
         head = self.cut(self.start, min(seam, self.stop))
         tail = later.cut(max(seam, later.start), later.stop)
-        gap = np.zeros(tail.start - head.stop, np.float32)
-        main, other = sorted([self, later], key=lambda part: -part.gain)
+        gap = np.zeros(tail.start - head.stop, self.frames.dtype)
+        gap["tempo"], gap["pitch"] = later.frames["tempo"][0], later.pitch
+        bridge = np.linspace(self.at(head.stop - 1), later.at(tail.start), len(gap) + 2)[1:-1]
         return Stretch(
             self.start,
-            np.concatenate([head.cosines, gap, tail.cosines]),
-            np.concatenate([head.weights, gap, tail.weights]),
-            self.track_start,
-            (later.at(later.stop) - self.track_start) / (later.stop - self.start),
-            main.pitch,
-            replace(
-                main.scrutiny,
-                rigid_gain=main.scrutiny.rigid_gain + other.scrutiny.rigid_gain,
-                free_gain=main.scrutiny.free_gain + other.scrutiny.free_gain,
-            ),
+            np.concatenate([head.places, bridge, tail.places]),
+            np.concatenate([head.frames, gap, tail.frames]),
+            min(self.proof, later.proof),
         )
 
 
-def disjoint(stretches: Iterable[Stretch]) -> list[Stretch]:
-    """The best stretch for each part of the query, best first."""
-    chosen: list[Stretch] = []
-    for stretch in sorted(stretches, key=lambda stretch: -stretch.gain):
-        free = np.ones(len(stretch) + 2, np.int8)
-        free[[0, -1]] = 0
-        for taken in filter(None, map(stretch.overlap, chosen)):
-            free[taken.start - stretch.start + 1 : taken.stop - stretch.start + 1] = 0
-        for start, stop in stretch.start + np.flatnonzero(np.diff(free)).reshape(-1, 2):
-            if stop - start >= min(len(stretch), MIN_PIECE_FRAMES):
-                piece = stretch.cut(int(start), int(stop))
-                if 2 * len(piece) < len(stretch):  # a scrap does not inherit the whole's proof
-                    looked = stretch.scrutiny
-                    piece = replace(piece, scrutiny=Scrutiny(looked.trust, 0, looked.hub_penalty))
-                chosen.append(piece)
-    return chosen
+def disjoint(stretches: Sequence[Stretch]) -> list[Stretch]:
+    """In order, the parts of stretches that together gain most, one for each part of the query."""
+    first = min(stretch.start for stretch in stretches)
+    lanes: list[int] = []  # where the last stretch in each ends
+    placed = []
+    for stretch in sorted(stretches, key=lambda stretch: stretch.start):
+        lane = next((n for n, stop in enumerate(lanes) if stop < stretch.start), len(lanes))
+        lanes[lane : lane + 1] = [stretch.stop]
+        placed.append((stretch, slice(stretch.start - first, stretch.stop - first), lane))
+    band = np.full((max(lanes) - first, len(lanes)), -1e4, np.float32)
+    owners = np.zeros(band.shape, np.int64)
+    for number, (stretch, rows, lane) in enumerate(placed):
+        bonus = 1 + LENGTH_BONUS * log(max(stretch.gains.sum(), 1))
+        band[rows, lane], owners[rows, lane] = bonus * stretch.gains, number
+    path = kernels.best_path(band, 1e9, ENTRY_COST)
+    chosen = np.where(path == kernels.NOWHERE, -1, owners[np.arange(len(path)), path])
+    starts = run_starts(chosen).tolist()
+    # Each proof goes to the part that took most of its stretch's frames, and scraps get none.
+    proofs = [Proof()] * len(starts)
+    numbers = np.where(chosen < 0, -1, np.searchsorted(starts, np.arange(len(path)), "right") - 1)
+    for stretch, rows, _ in placed:
+        if len(taken := numbers[rows][numbers[rows] >= 0]):
+            heir = taken[0] + np.bincount(taken - taken[0]).argmax()
+            proofs[heir] = min(proofs[heir], stretch.proof)
+    return [
+        replace(placed[chosen[start]][0].cut(first + start, first + stop), proof=proof)
+        for start, stop, proof in zip(starts, [*starts[1:], len(path)], proofs, strict=True)
+        if chosen[start] >= 0
+    ]
+
+
+def extend(earlier: list[Stretch], found: list[Stretch], offset: int) -> None:
+    """Add a window's stretches. Each continues the strongest earlier one that it can."""
+    reaching = [number for number, stretch in enumerate(earlier) if stretch.stop > offset]
+    reaching.sort(key=lambda number: -earlier[number].gains.sum())
+    for stretch in sorted(found, key=lambda stretch: -stretch.gains.sum()):
+        for number in reaching:
+            old = earlier[number]
+            if stretch.start < old.stop <= stretch.stop and old.jump_to(stretch) <= 1:
+                # A window that has heard all of the earlier stretch, and more, knows better.
+                is_known = stretch.start <= old.start
+                earlier[number] = (
+                    replace(stretch, proof=min(old.proof, stretch.proof))
+                    if is_known
+                    else old.joined(stretch)
+                )
+                reaching.remove(number)
+                break
+        else:
+            earlier.append(stretch)

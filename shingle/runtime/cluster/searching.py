@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from shingle.alignment.copies.kernels import Words
-from shingle.arrays import Doubles, Flags, Floats, Ints
+from shingle.arrays import Doubles, Flags, Floats, Ints, Words
 from shingle.background.model import Thresholds
 from shingle.decoding import Source
 from shingle.errors import CatalogueError
@@ -108,14 +108,12 @@ class ShardSnapshot(Snapshot):
         return _nearest(renamed, request.nearest)
 
     def screen(self, query: Words, candidates: Candidates) -> Doubles:
-        tracks, homes = np.divmod(candidates.track, self._count)
-        local = replace(candidates, track=tracks)
-        rows = {shard: homes == shard for shard in np.unique(homes).tolist()}
-        calls = {shard: methodcaller("screen", query, local[own]) for shard, own in rows.items()}
-        scores = np.empty(len(candidates))
-        for own, part in zip(rows.values(), self._ask(calls), strict=True):
-            scores[own] = part
-        return scores
+        local = replace(candidates, track=candidates.track // self._count)
+        return self._by_row(candidates.track, lambda own: methodcaller("screen", query, local[own]))
+
+    def scan(self, query: Words, tracks: Ints) -> Ints:
+        local = tracks // self._count
+        return self._by_row(tracks, lambda own: methodcaller("scan", query, local[own]))
 
     def feature(self, name: Feature, track: int) -> bytes:
         return self._feature(name, track)
@@ -141,6 +139,15 @@ class ShardSnapshot(Snapshot):
             for track in tracks
             if track < self.states[shard].next_id
         ][:limit]
+
+    def _by_row(
+        self, tracks: Ints, call: Callable[[Ints], Callable[[FolderSnapshot], NDArray[Any]]]
+    ) -> NDArray[Any]:
+        """A row for each track. `call` asks one shard for the rows of its own."""
+        homes = tracks % self._count
+        rows = {shard: np.flatnonzero(homes == shard) for shard in np.unique(homes).tolist()}
+        parts = self._ask({shard: call(own) for shard, own in rows.items()})
+        return np.asarray(np.concatenate(parts)[np.concatenate(list(rows.values())).argsort()])
 
     def _ask_all(self, call: Callable[[FolderSnapshot], Any]) -> list[Any]:
         return self._ask(dict.fromkeys(range(self._count), call))

@@ -3,33 +3,31 @@
 One track's sign frames stand in for a query's detail frames.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 
-from shingle.alignment.copies import kernels, scrutiny
-from shingle.alignment.copies.kernels import Words
-from shingle.alignment.copies.lines import MAX_LOSS, MIN_GAIN, Aligner, Grid, Line
-from shingle.alignment.copies.stretches import Scrutiny, Stretch
-from shingle.arrays import Flags, Floats
+from shingle.alignment.copies import scrutiny
+from shingle.alignment.copies.aligner import CLEAR_STRENGTH, Aligner, Line
+from shingle.alignment.copies.following import Heard
+from shingle.alignment.copies.stretches import Stretch, extend
+from shingle.arrays import Flags, Words
 from shingle.results import Segment
 from shingle.search.dupes.proposing import spread
 from shingle.search.snapshot import Snapshot
-from shingle.units import FRAME_RATE_HZ
-from shingle.verdict.copies import Judge, timeline
+from shingle.settings import Options
+from shingle.shingler.readings import Hiding
+from shingle.units import FRAME_RATE_HZ, PHASES
+from shingle.verdict import chance
+from shingle.verdict import copies as verdict
 from shingle_index.hashing import Postings
 
-WINDOW_FRAMES = 300
+WINDOW_FRAMES, OVERLAP_FRAMES = 300, 30
 VOTERS = 24  # shingles of a window, each of which votes for the offsets of its nearest partners
 PARTNERS = 3
 OFFSETS = 3  # tried in each window
-GRID = Grid(WINDOW_FRAMES, np.zeros(1), np.linspace(-4, 4, 33))  # duplicates keep their tempo
-# Of a wandering path's gain, the share that a rigid one keeps. Over whole tracks, duplicates were
-# measured at 0.92 or more, and two pianists playing one piece at 0.82 or less.
-RIGID_SHARE = 0.87
-FRAME_COST = 0.15  # half the likeness of a duplicate whose frames fall between the original's
+RIGID_SHARE = 0.87  # of a wandering path's gain; another pianist's rigid path keeps less
+MIN_LIKENESS = 0.15  # half that of a duplicate whose frames fall between the original's
 
 
 @dataclass(frozen=True)
@@ -42,15 +40,6 @@ class Overlap:
     segments: tuple[Segment, ...]
 
 
-class _StoredAligner(Aligner):
-    def __init__(self, signs: Words) -> None:
-        self._frames = kernels.unpack(signs, 0, len(signs))
-        self.weights = sounding(signs).astype(np.float64)
-
-    def frames(self, pitch: float) -> Floats:
-        return self._frames
-
-
 def sounding(signs: Words) -> Flags:
     return np.asarray(signs.any(axis=1))
 
@@ -60,55 +49,54 @@ def overlap(
 ) -> Overlap | None:
     """None unless they share audio that is nearly the same. `shingles` are each one's."""
     ours, theirs = snapshot.signs(track), snapshot.signs(other)
-    stretches = list(_stretches(ours, theirs, *shingles))
-    exposure = snapshot.exposure(len(ours) / FRAME_RATE_HZ)
-    line = timeline(stretches, exposure)
-    rigid_gain = sum(stretch.scrutiny.rigid_gain for stretch in line)
-    if rigid_gain <= RIGID_SHARE * sum(stretch.scrutiny.free_gain for stretch in line):
+    seconds = len(ours) / FRAME_RATE_HZ
+    runs = verdict.passages(
+        _stretches(ours, theirs, *shingles), snapshot.exposure(seconds, Options())
+    )
+    line = [stretch for run in runs for stretch in run if stretch.likeness > MIN_LIKENESS]
+    if not line:
         return None
-    finding = Judge({other: stretches}, snapshot.signs, exposure).finding(other, shingles=0)
-    cosines = sum(float(stretch.cosines.sum()) for stretch in line)
-    likeness = min(cosines / sum(float(stretch.weights.sum()) for stretch in line), 1)
+    frames = np.concatenate([stretch.frames for stretch in line])
+    if frames["rigid"].sum() <= RIGID_SHARE * frames["free"].sum():
+        return None
     coverages = (
         _coverage(ours, [(stretch.start, stretch.stop) for stretch in line]),
-        _coverage(theirs, [(stretch.track_start, stretch.at(stretch.stop)) for stretch in line]),
+        _coverage(
+            theirs, [(stretch.at(stretch.start), stretch.at(stretch.stop)) for stretch in line]
+        ),
     )
-    return Overlap(coverages, round(likeness, 3), finding.score, finding.segments)
+    return Overlap(
+        coverages,
+        round(min(float(frames["cosine"].sum() / frames["weight"].sum()), 1), 3),
+        round(chance.score(min(stretch.proof for stretch in line).log_pair_rate), 2),
+        tuple(verdict.segment_of(stretch, "copy", seconds, len(theirs)) for stretch in line),
+    )
 
 
 def _stretches(
     ours: Words, theirs: Words, our_shingles: Postings, their_shingles: Postings
-) -> Iterator[Stretch]:
-    windows = max(round(len(ours) / WINDOW_FRAMES), 1)
-    edges = np.linspace(0, len(ours), windows + 1, dtype=int).tolist()
-    carried: list[float] = []  # the best offset of the last window
-    for start, stop in pairwise(edges):
-        aligner = _StoredAligner(ours[start:stop])
-        first, last = our_shingles["position"].searchsorted([start, stop])
-        voters = spread(our_shingles[first:last], VOTERS)
-        found: list[Stretch] = []
-        middle = len(aligner) // 2
-        for pivot, offset in [
-            *((middle, c) for c in carried),
-            *_votes(voters, their_shingles, start),
-        ]:
-            rough = Line(pivot, start + pivot + offset, 1.0, 0.0)
-            line, _, _ = aligner.refine(theirs, rough, GRID)
-            found += _clear_parts(aligner.stretches(theirs, line))
-        for stretch in found:
-            rigid, free = scrutiny.timing_gains(aligner, theirs, stretch)
-            looked = Scrutiny(rigid_gain=rigid, free_gain=free)
-            yield replace(stretch, start=start + stretch.start, scrutiny=looked)
-        if best := max(found, key=lambda stretch: stretch.gain, default=None):
-            carried = [best.track_start - best.start - start]
-
-
-def _clear_parts(stretches: Iterable[Stretch]) -> Iterator[Stretch]:
-    """The aligner also keeps what is faintly alike, as another bar on the same beat is."""
-    for stretch in stretches:
-        gains = (stretch.cosines - FRAME_COST * stretch.weights).astype(np.float64)
-        for start, stop in kernels.runs(gains, MIN_GAIN, MAX_LOSS):
-            yield stretch.cut(stretch.start + start, stretch.start + stop)
+) -> list[Stretch]:
+    stretches: list[Stretch] = []
+    for start in range(0, max(len(ours) - OVERLAP_FRAMES, 1), WINDOW_FRAMES):
+        frames = range(start, min(start + WINDOW_FRAMES + OVERLAP_FRAMES, len(ours)))
+        heard = Heard(Aligner.of_signs(ours[frames.start : frames.stop]))
+        first, last = our_shingles["position"].searchsorted([frames.start, frames.stop])
+        votes = _votes(spread(our_shingles[first:last], VOTERS), their_shingles, start)
+        carried = [(0, own.at(start) - start) for own in stretches[-OFFSETS:] if own.stop > start]
+        for pivot, offset in [*carried, *votes]:
+            heard.follow(
+                0, theirs, Line(max(round(start + pivot + offset), 0), PHASES * pivot, 1, 0)
+            )
+        found = [
+            replace(
+                scrutiny.stretch_of(heard.aligner, theirs, trace, Hiding(), frames),
+                proof=verdict.proof_of(scrutiny.agreement(heard.aligner, theirs, [trace])),
+            )
+            for trace in heard.traces[0]
+            if trace.strength >= CLEAR_STRENGTH
+        ]
+        extend(stretches, found, start)
+    return stretches
 
 
 def _votes(voters: Postings, shingles: Postings, start: int) -> list[tuple[int, float]]:

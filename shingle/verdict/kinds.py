@@ -1,0 +1,115 @@
+"""What kind of use a passage is, from the query and that one track alone.
+
+A small network weighs named traits of the passage. `python -m tools.fit_verdict` fits it.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import log, log1p
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from shingle.alignment.copies.stretches import Stretch
+from shingle.arrays import Doubles
+
+# `sampled`: the track is the remix, of the query. `performance`: the notes agree, and no audio.
+Use = Literal["copy", "remix", "sampled", "performance"]
+USES: tuple[Use, ...] = get_args(Use)
+SHIPPED_FILE = Path(__file__).with_name("kinds.json")
+RIVAL_SHARE = 0.7  # of a passage's likeness, at which another place in the track holds it too
+PERFORMANCE_DOUBT = 0.25  # a false accusation is worse than a missed copy
+
+
+def traits(
+    passage: Sequence[Stretch],
+    timeline: Sequence[Stretch],
+    found: Sequence[Stretch],
+    *,
+    query_frames: float,
+    track_frames: int,
+) -> dict[str, float]:
+    """Of one passage of a track's timeline, which was chosen from all that was `found`."""
+    frames = np.concatenate([part.frames for part in passage])
+    frames = frames[frames["weight"] > 0]
+    weight, level = float(frames["weight"].sum()), max(float(frames["cosine"].sum()), 1e-3)
+    free, likeness = max(float(frames["free"].sum()), level), level / max(weight, 1)
+    loudness, main = frames["loudness"], max(passage, key=len)
+    sides = np.concatenate([part.frames[[len(part) // 4, -1 - len(part) // 4]] for part in passage])
+    sides = sides[np.isfinite(sides["rise"])]
+    middle = (main.start + main.stop) // 2
+    rivals = {
+        round(other.at(middle) / 10)
+        for other in found
+        if other.start <= middle < other.stop and other.likeness > RIVAL_SHARE * likeness
+    }
+    plays = sum(
+        min(part.places[[0, -1]]) <= main.at(middle) <= max(part.places[[0, -1]])
+        for part in timeline
+    )
+    heard = sum(map(len, timeline))
+    shares = ("near", "far", "tonal", "treble")
+    return {
+        "likeness": likeness,
+        "faintness": -log(max(likeness, 0.02)),
+        "length": log(min(len(frames), 1200) + 5),
+        "piece_length": log(min(len(main), 600) + 5),
+        "query_share": min(heard / query_frames, 1),
+        "track_share": min(len(frames) / track_frames, 1),
+        "plays": log(min(max(plays, 1), 8)),
+        "track_plays": log(min(max(len(rivals), 1), 4)),
+        **{name: float(np.clip(frames[name].sum() / level, -0.2, 1.2)) for name in shares},
+        "wander": 1 - max(float(frames["rigid"].sum()), 0) / free,
+        "jitter": 1 - level / free,
+        "goes_on": float(np.clip(frames["goes_on"].mean() / likeness, -0.2, 1)),
+        "tempo_spread": min(float(np.log(np.abs(frames["tempo"])).std()), 0.1),
+        "pitch_spread": min(float(frames["pitch"].std()), 0.5),
+        "jumps": log1p(100 * (len(passage) - 1) / len(frames)),
+        "unevenness": float(frames["cosine"].std()),
+        **{
+            n: float(frames[n].mean())
+            for n in ("held", "query_repeats", "track_repeats", "unmasked")
+        },
+        "swing": float(loudness.std()),
+        "in_lulls": float(np.clip(-(frames["cosine"] - likeness) @ loudness / level, -1, 1.5)),
+        "has_sides": float(len(sides) > 0),
+        "rise": float(np.median(sides["rise"])) if len(sides) else -1.0,
+        "shared_peaks": float(np.median(sides["shared"])) if len(sides) else 0.0,
+    }
+
+
+@dataclass(frozen=True)
+class KindModel:
+    """One hidden layer. The last row of each matrix is its bias."""
+
+    names: list[str]
+    hidden: Doubles
+    output: Doubles
+
+    def chances(self, rows: Doubles) -> Doubles:
+        """Of each of `USES`, for traits in the order of `names`."""
+        logits = (
+            np.tanh(rows @ self.hidden[:-1] + self.hidden[-1]) @ self.output[:-1] + self.output[-1]
+        )
+        odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
+
+    def use(self, passage_traits: dict[str, float]) -> Use:
+        *shared, performance = self.chances(np.array([passage_traits[name] for name in self.names]))
+        return "performance" if performance > PERFORMANCE_DOUBT else USES[int(np.argmax(shared))]
+
+    def write(self, file: Path) -> None:
+        matrices = {
+            "hidden": self.hidden.round(4).tolist(),
+            "output": self.output.round(4).tolist(),
+        }
+        file.write_text(json.dumps({"names": self.names} | matrices) + "\n")
+
+
+@cache
+def shipped_kinds() -> KindModel:
+    stored = json.loads(SHIPPED_FILE.read_text())
+    return KindModel(stored["names"], np.array(stored["hidden"]), np.array(stored["output"]))

@@ -4,11 +4,12 @@ import asyncio
 import atexit
 import os
 import time
-from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError, Future
+from collections.abc import Callable
+from concurrent.futures import CancelledError, Future, InvalidStateError
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from threading import Lock
+from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shingle import __version__
@@ -68,9 +69,9 @@ class Cluster:
 
     def survey(self, function: Callable[..., Answer], *arguments: object) -> dict[str, Answer]:
         """The answer of every worker, however busy. `function` gets the `dask_worker` first."""
-        run = partial(self.client.run, _surveyed, RELEASE, function, arguments, asynchronous=True)
+        run = partial(self.client.run, _surveyed, RELEASE, function, arguments)
         # One by one, since the scheduler keeps calling a worker that has just died.
-        asked = {worker: self.start(run(workers=[worker])) for worker in sorted(self.threads())}
+        asked = {w: _started(partial(run, workers=[w])) for w in sorted(self.threads())}
         answers = {}
         for worker, future in asked.items():
             try:
@@ -89,10 +90,10 @@ class Cluster:
 
     def send(self, worker: str, handler: str, **arguments: object) -> Future[Any]:
         """Call a handler of a worker's server, without going through the scheduler."""
-        return self.start(getattr(_remote(self.client, worker), handler)(**arguments))
-
-    def start(self, coroutine: Coroutine[Any, Any, Answer]) -> Future[Answer]:
-        return asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
+        security = self.client.security
+        with _connecting:  # or two threads might each start a loop
+            call, loop = getattr(_remote(security, worker), handler), _loop()
+        return asyncio.run_coroutine_threadsafe(call(**arguments), loop)
 
     def wait(self, future: Future[Answer], is_alive: Callable[[], object]) -> Answer:
         """Dask would wait for ever for a worker that is gone."""
@@ -139,13 +140,35 @@ class Cluster:
         return client
 
 
+def _started(call: Callable[[], Answer]) -> Future[Answer]:
+    """In a thread that the process does not wait for at its end, as it would for a pool's."""
+    future = Future[Answer]()
+
+    def run() -> None:
+        with suppress(InvalidStateError):  # it was cancelled
+            try:
+                future.set_result(call())
+            except Exception as error:
+                future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
+
+
 @cache
-def _remote(client: Any, worker: str) -> Any:
-    """Keeps its connections, which take four times as long to make as a call does."""
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    _started(loop.run_forever)
+    return loop
+
+
+@cache
+def _remote(security: Any, worker: str) -> Any:
+    """Keeps its connections, which take three times as long to make as a call does."""
     from distributed import rpc
 
-    remote = rpc(worker, connection_args=client.security.get_connection_args("client"))  # type: ignore[no-untyped-call]
-    atexit.register(lambda: client.status == "running" and client.sync(remote.close_rpc))
+    remote: Any = rpc(worker, connection_args=security.get_connection_args("client"))  # type: ignore[no-untyped-call]
+    atexit.register(lambda: asyncio.run_coroutine_threadsafe(remote.close_rpc(), _loop()).result())
     return remote
 
 

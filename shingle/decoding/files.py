@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from shingle.errors import AudioError, ShingleError
 
@@ -67,7 +68,7 @@ def read_list(file: str | os.PathLike[str]) -> list[str]:
         data = sys.stdin.buffer.read() if is_piped else Path(file).read_bytes()
     except OSError as error:
         raise ShingleError(f"cannot read the list {file}: {error.strerror}") from error
-    text = data.removeprefix(BOM_UTF8).decode(errors="surrogateescape")
+    text = data.removeprefix(BOM_UTF8).decode(sys.getfilesystemencoding(), "surrogateescape")
     # splitlines would also split at characters that a name may hold.
     paths = [line.rstrip(" \t") for line in re.split("[\r\n]", text) if line.strip()]
     if text.startswith("#EXTM3U") or Path(file).suffix.lower() in (".m3u", ".m3u8"):
@@ -77,16 +78,24 @@ def read_list(file: str | os.PathLike[str]) -> list[str]:
     if garbled and not any(map(os.path.lexists, garbled)):
         encoding = "UTF-16" if "\0" in text else "Windows-1252 or the like"
         raise ShingleError(f"the list {file} is in {encoding}: save it as UTF-8")
-    return paths
+    return list(map(_as_on_disk, paths))
 
 
 def _entry(line: str, folder: Path) -> str:
-    """Players write paths that start from the playlist, with either slash, or file: URLs."""
+    """Players write paths that start from the playlist, or file: URLs."""
     if line.startswith("file:"):
         from urllib.request import url2pathname
 
         return url2pathname(re.sub("^file:(//(localhost)?(?=/))?", "", line))
-    return str(folder / (line if os.path.lexists(folder / line) else line.replace("\\", "/")))
+    return str(folder / line)
+
+
+def _as_on_disk(path: str) -> str:
+    """A list from Windows has other slashes, and one from macOS may have its accents apart."""
+    if os.path.lexists(path):
+        return path
+    spellings = normalize("NFC", path), normalize("NFD", path)
+    return next(filter(os.path.lexists, (s.replace("\\", "/") for s in spellings)), path)
 
 
 @contextmanager

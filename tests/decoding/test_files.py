@@ -94,8 +94,15 @@ def test_missing_list_file(tmp_path):
 
 @pytest.mark.parametrize(("name", "first"), [("a.txt", "#EXTM3U"), ("a.M3U8", "# Best of")])
 def test_playlists(tmp_path, name, first):
-    songs = touch(tmp_path, "lists/a.mp3", "b/2.mp3", "c/é 3.mp3", "d/4.mp3")
-    lines = first, "#EXTINF:12,A", "a.mp3", "..\\b\\2.mp3", songs[2].as_uri(), str(songs[3])
+    songs = touch(tmp_path, "lists/a.mp3", "b/2.mp3", "c/é 3.mp3", "d/é.mp3")
+    lines = (
+        first,
+        "#EXTINF:12,A",
+        "a.mp3",
+        "..\\b\\2.mp3",
+        songs[2].as_uri(),
+        f"{tmp_path}/d/e\u0301.mp3",
+    )
     (tmp_path / "lists" / name).write_text("\r\n".join(lines), "utf-8-sig")
     assert [Path(path).resolve() for path in read_list(tmp_path / "lists" / name)] == songs
 

@@ -1,6 +1,5 @@
 """A rights manager's cue sheet: each use of a track in a file, and how long it plays in all."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
@@ -48,19 +47,14 @@ def cue_sheets(results: Iterable[Result], timecode_of: TimecodeOf = Timecode.of)
 
 
 def totals(*sheets: CueSheet) -> dict[str, Total]:
-    """By the track's path, in order of first use.
-
-    What plays on several sound tracks of a file at once is counted once.
-    """
+    """By the track's path, in order of first use."""
     by_track: dict[str, Total] = {}
-    for sheet in sheets:
-        counted_until = defaultdict[str, Fraction](Fraction)
-        for cue in sheet.cues:
-            track = cue.use.match.track
-            before = by_track.get(track, Total(cue.use.match, 0, Fraction()))
-            added = max(cue.end - max(cue.start, counted_until[track]), Fraction())
-            by_track[track] = Total(before.match, before.cues + 1, before.seconds + added)
-            counted_until[track] = max(counted_until[track], cue.end)
+    for cue in (cue for sheet in sheets for cue in sheet.cues):
+        match = cue.use.match
+        total = by_track.get(match.track, Total(match, 0, Fraction()))
+        by_track[match.track] = Total(
+            total.match, total.cues + 1, total.seconds + cue.end - cue.start
+        )
     return by_track
 
 

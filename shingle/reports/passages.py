@@ -4,7 +4,7 @@ A search cuts a match at every dropout, edit and bend. A *passage* is a run of i
 plays one part of the track in one way. A *use* is a run of them without a pause, however edited.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import get_args
@@ -60,7 +60,13 @@ class Run:
 
 @dataclass(frozen=True)
 class Use(Run):
+    """It may be on several sound tracks at once, as when a master keeps left and right apart."""
+
     match: Match
+
+    @property
+    def streams(self) -> list[int]:
+        return sorted({part.stream for part in self.segments if part.stream is not None})
 
 
 def longest(segments: Iterable[Segment], count: int) -> list[Segment]:
@@ -80,7 +86,7 @@ def first_second(match: Match) -> float:
 
 
 def passages(segments: Iterable[Segment]) -> list[Run]:
-    return [Run(run) for run in _runs(segments, _sounds_on)]
+    return [Run(run) for run in _runs(segments, lambda part: part.stream, _sounds_on)]
 
 
 def altered_alike(one: Segment, other: Segment) -> bool:
@@ -96,8 +102,6 @@ def uses(result: Result, hidden_seconds: float = HIDDEN_SECONDS) -> list[Use]:
 
     def goes_on(last: Segment, part: Segment) -> bool:
         gap = part.query_start - last.query_end
-        if (last.kind == "cover") != (part.kind == "cover"):
-            return False
         if gap <= PAUSE_SECONDS:
             return True
         # After a longer gap, a recording has to be where it would be had it played on, and no
@@ -112,23 +116,29 @@ def uses(result: Result, hidden_seconds: float = HIDDEN_SECONDS) -> list[Use]:
         )
         return (played_on or is_solo) and not any(between)
 
-    runs = (Use(run, match) for match in used for run in _runs(match.segments, goes_on))
+    runs = (
+        Use(run, match)
+        for match in used
+        for run in _runs(match.segments, lambda part: part.kind == "cover", goes_on)
+    )
     return sorted(runs, key=lambda use: use.start)
 
 
 def _runs(
-    segments: Iterable[Segment], joins: Callable[[Segment, Segment], bool]
+    segments: Iterable[Segment],
+    sort: Callable[[Segment], Hashable],
+    joins: Callable[[Segment, Segment], bool],
 ) -> list[tuple[Segment, ...]]:
-    """Each segment joins the run before it on its sound track, or starts one."""
+    """Each segment joins the latest run of its own sort, or starts one."""
     runs: list[list[Segment]] = []
-    latest: dict[int | None, tuple[list[Segment], Segment]] = {}  # with the one that ends last
+    latest: dict[Hashable, tuple[list[Segment], Segment]] = {}  # with the one that ends last
     for part in sorted(segments, key=lambda part: part.query_start):
-        run, last = latest.get(part.stream, ([], part))
+        run, last = latest.get(sort(part), ([], part))
         if not (run and joins(last, part)):
             run, last = [], part
             runs.append(run)
         run.append(part)
-        latest[part.stream] = run, max(part, last, key=lambda segment: segment.query_end)
+        latest[sort(part)] = run, max(part, last, key=lambda segment: segment.query_end)
     return [tuple(run) for run in runs]
 
 

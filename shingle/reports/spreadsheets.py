@@ -49,7 +49,7 @@ def write_cuesheet(
                 "kind": cue.use.kind,
                 "track_total": timecode.length(in_file[match.track].seconds),
                 "batch_total": batch_length(in_batch[match.track].seconds),
-                "stream": cue.use.outline.stream,
+                "stream": " ".join(map(str, cue.use.streams)),
                 "warning": "; ".join(sheet.result.warnings),
             }
             rows.append((cells, match))

@@ -31,7 +31,7 @@ def spans(runs):
         (
             [part(0, 5, stream=1), part(2, 6, stream=2), part(5, 9, 5, stream=1)],
             [(0, 9), (2, 6)],
-            [(0, 9), (2, 6)],
+            [(0, 9)],
         ),
     ],
     ids=[
@@ -80,11 +80,10 @@ def test_rows_are_in_time_order_with_totals_for_each_file_and_the_batch():
     assert "/music" not in page
 
 
-def test_what_plays_on_two_sound_tracks_is_counted_once():
+def test_what_plays_on_two_sound_tracks_is_one_use():
     both = match("a", part(0, 10, stream=1), part(2, 12, stream=2))
     assert rows(written("cuesheet", [result(both)]), "stream", "track_total") == [
-        ("1", "00:00:12.000"),
-        ("2", "00:00:12.000"),
+        ("1 2", "00:00:12.000")
     ]
 
 

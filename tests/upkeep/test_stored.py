@@ -15,6 +15,7 @@ import pytest
 from shingle import Catalogue, CatalogueError, Label, Settings
 from shingle.background.model import Background, Gate, Thresholds, shipped_thresholds
 from shingle.settings import PRESETS
+from shingle.storage import format1, stored_settings
 from shingle.storage.database import Database
 from shingle.storage.rows import FORMAT
 from tests.upkeep.helpers import obey_permissions
@@ -143,3 +144,13 @@ def test_an_old_track_gets_its_facts_when_its_file_is_next_indexed(songs, tmp_pa
     assert stored.index(file, jobs=1).unchanged == 1
     track = stored.track(file)
     assert (track.facts.codec, track.size_bytes) == ("pcm_s16le", status.st_size)
+
+
+def test_a_preset_that_has_changed_still_names_its_old_catalogues(tmp_path, monkeypatch):
+    old = replace(Settings(), covers=replace(Settings().covers, tables=1), tables=1)
+    monkeypatch.setitem(format1.PRESETS, "paper", stored_settings.flat(old))
+    assert (
+        Catalogue(unpacked(tmp_path, FORMAT), create=True, settings="paper").info().settings == old
+    )
+    with pytest.raises(CatalogueError, match="tables is 1, not 4"):
+        Catalogue(tmp_path, settings="default")

@@ -76,6 +76,9 @@ class Arrangement:
     seconds: Doubles  # of the recording, rising
     score_seconds: Doubles  # what is played then
 
+    def score_seconds_at(self, seconds: Doubles) -> Doubles:
+        return np.asarray(np.interp(seconds, self.seconds, self.score_seconds))
+
 
 def arrangements(pop909: Path, cache: Path, *, songs: Iterable[int]) -> Iterator[Arrangement]:
     """Two of each song. `pop909` holds the folders 001 to 909."""

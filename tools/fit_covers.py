@@ -18,12 +18,13 @@ import numpy as np
 from numpy.random import Generator
 from scipy.optimize import minimize
 
-from shingle.alignment.covers.notes import FILTER_FILE, LOWERED, folded_signs
+from shingle.alignment.covers.notes import FILTER_FILE, LOWERED, folded, unpacked
 from shingle.alignment.covers.sections import Section, align
-from shingle.arrays import Doubles
+from shingle.arrays import Doubles, Floats
 from shingle.retrieval.shortlist import Candidate
 from shingle.search.covers import SECTION_PROFILES, CoverSearch, Inquiry, Performance, has_music
 from shingle.settings import Options, Settings
+from shingle.shingler.details import signs_of
 from shingle.shingler.listening import Listening
 from shingle.shingler.pcp import CLASSES
 from shingle.units import FRAME_RATE_HZ
@@ -73,7 +74,7 @@ def fit_note_filter(pairs: Sequence[tuple[Performance, Performance, Doubles]]) -
     total, shared = np.zeros((width, width)), np.zeros((width, width))
     for *versions, frames in pairs:
         a, b = (
-            folded_signs(version.signs, version.profiles.tuning_semitones).take(at, 0, mode="clip")
+            _folded_signs(version).take(at, 0, mode="clip")
             for version, at in zip(versions, frames.T.astype(int), strict=True)
         )
         cross = max((a.T @ b)[LOWERED], key=lambda in_key: float(in_key.trace()))
@@ -90,8 +91,7 @@ def fit_note_filter(pairs: Sequence[tuple[Performance, Performance, Doubles]]) -
 def same_moments(a: Arrangement, b: Arrangement) -> Doubles:
     """Pairs of frames, one of each arrangement."""
     ours, theirs = (
-        np.interp(np.arange(0, x.seconds[-1], 1 / FRAME_RATE_HZ), x.seconds, x.score_seconds)
-        for x in (a, b)
+        x.score_seconds_at(np.arange(0, x.seconds[-1], 1 / FRAME_RATE_HZ)) for x in (a, b)
     )
     return np.argwhere(np.abs(ours[:, None] - theirs) < 0.5 / FRAME_RATE_HZ).astype(float)
 
@@ -126,6 +126,7 @@ def searched(
     Each recording, whole and as excerpts, meets its own group and some earlier recordings.
     """
     tracks = [track.heard.cut(0, SECTION_PROFILES) for track in music]
+    signs = [signs_of(track.details) for track in tracks]
     references = rng.permutation(len(music))[: SETTINGS.covers.references]
     search = CoverSearch(
         lambda track: tracks[track].profiles,
@@ -135,7 +136,7 @@ def searched(
     for number, query in enumerate(music):
         is_akin = np.array([track.group == query.group for track in music])
         for excerpt in _excerpts(query.heard, rng):
-            inquiry = Inquiry(search, excerpt, lambda track: tracks[track].signs)
+            inquiry = Inquiry(search, excerpt, signs.__getitem__)
             if not inquiry.has_music:
                 continue
             others = rng.permutation(np.flatnonzero(~is_akin[:number]))[:strangers]
@@ -152,6 +153,10 @@ def fit_chance(covers: Sequence[Evidence], unrelated: Sequence[Evidence]) -> Cha
     weights = fit_weights(true, false, list(covers[0]))
     values = np.array([weights(case) for case in unrelated])
     return ChanceModel(weights, fit_tail(values, pairs=len(values)))
+
+
+def _folded_signs(version: Performance) -> Floats:
+    return folded(unpacked(signs_of(version.details)), version.profiles.tuning_semitones)
 
 
 def _excerpts(track: Performance, rng: Generator) -> Iterator[Performance]:

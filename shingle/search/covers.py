@@ -7,7 +7,7 @@ from math import log
 
 import numpy as np
 
-from shingle.alignment.covers.notes import Notes
+from shingle.alignment.covers.notes import Notes, softened
 from shingle.alignment.covers.paths import Pair, Passage
 from shingle.alignment.covers.sections import (
     Alignment,
@@ -21,7 +21,7 @@ from shingle.arrays import Bytes, Doubles, Floats
 from shingle.reranking.references import References
 from shingle.retrieval.shortlist import SECTION_STEP_PROFILES, Candidate
 from shingle.settings import CoverSettings, Rerank
-from shingle.shingler.details import details_of, signs_of
+from shingle.shingler.details import details_of
 from shingle.shingler.lfcc import relief_of
 from shingle.shingler.pcp import Profiles, pitch_classes
 from shingle.verdict.cover_model import (
@@ -42,7 +42,7 @@ CLOSE_DISTANCE = deviations_to_distance(1.5)
 # A pair that is commoner than this before reranking cannot become a cover after it.
 LIKELY_LOG_RATE = log(0.005)
 PASSAGE_FLOOR = 5  # keeps the contrast of two tiny scores small
-CACHED_SECTIONS = 512  # about 90 kB each
+CACHED_SECTIONS = 512  # about 140 kB each
 CACHED_REFERENCE_ROWS = 65_536
 
 
@@ -51,22 +51,22 @@ class Performance:
     """A query of a few minutes at most: time and memory grow with it."""
 
     profiles: Profiles
-    signs: Bytes
+    details: Floats
     pooled_spectra: int
 
     @classmethod
     def of(cls, bands: Floats, settings: CoverSettings) -> "Performance":
         profiles = Profiles.from_pitch_classes(pitch_classes(bands, settings), settings)
-        return cls(profiles, signs_of(details_of(relief_of(bands))), settings.pooled_spectra)
+        return cls(profiles, details_of(relief_of(bands)), settings.pooled_spectra)
 
     def cut(self, start: int, stop: int) -> "Performance":
         """From one profile to another."""
-        signs = self.signs[start * self.pooled_spectra : stop * self.pooled_spectra]
-        return replace(self, profiles=self.profiles.cut(start, stop), signs=signs)
+        details = self.details[start * self.pooled_spectra : stop * self.pooled_spectra]
+        return replace(self, profiles=self.profiles.cut(start, stop), details=details)
 
     @cached_property
     def notes(self) -> Notes:
-        return Notes.prepare(self.signs, self.profiles.tuning_semitones)
+        return Notes.prepare(softened(self.details), self.profiles.tuning_semitones)
 
 
 @dataclass(frozen=True)

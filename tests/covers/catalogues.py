@@ -8,6 +8,7 @@ from shingle.retrieval.shortlist import track_shingles
 from shingle.search.cover_watch import WINDOW, CoverWatch
 from shingle.search.covers import CoverSearch, Performance
 from shingle.settings import Options, Settings
+from shingle.shingler.details import signs_of
 from shingle.shingler.windows import Windower
 from shingle.verdict.chance import Exposure
 from shingle_index import postings
@@ -47,7 +48,7 @@ def snapshot_of(tracks, index=None, load_references=None):
         tracks=len(tracks),
         seconds=sum(map(len, profiles)) * SETTINGS.profile_seconds,
         ids=lambda: range(len(tracks)),
-        signs=lambda track: tracks[track].signs.view("<u8"),
+        signs=lambda track: signs_of(tracks[track].details).view("<u8"),
         search=lambda space, vectors, request: index(vectors, request),
         covers=CoverSearch(profiles.__getitem__, load_references, SETTINGS),
     )

@@ -25,25 +25,26 @@ FILTER_FILE = Path(__file__).with_name("note_filter.json")
 REGISTER_SEMITONES = ((18, 6), (29, 5), (39, 5), (49, 5), (61, 7))
 LOWERED = lowering(len(REGISTER_SEMITONES))
 CARRY = 0.3  # of a frame into the next, which undoes part of the signs' prediction
-CENTRING_FRAMES = 15  # what lasts longer than this is the profiles' evidence
+CENTRING_FRAMES = 21  # what lasts longer than this is the profiles' evidence
+SOFTNESS = 3  # deviations
 WHITENING = 0.3
 SLIP_COST = 4.0  # for a frame off the guide's tempo, in deviations of the product of two frames
 REACH_FRAMES = 6  # how far the notes may lie from where the profiles put them
 SHIFTS = (0.38, 0.62)  # shares of a path, unlike any simple fraction that a form might have
-VARIANCE_FLOOR = 200  # as of 20 s, so that a bar or two cannot prove much
+VARIANCE_FLOOR = 400  # as of 40 s, so that a bar or two cannot prove much
 FFT_STEP = 64  # lengths with no large prime factor are quick
 
 
 @dataclass(frozen=True, eq=False)
 class Notes:
-    """A stretch of signs, made ready for comparison."""
+    """A stretch of detail frames or their signs, made ready for comparison."""
 
     frames: Floats  # frames × 60, whitened
     covariance: Floats
 
     @classmethod
-    def prepare(cls, signs: Bytes, tuning_semitones: float) -> "Notes":
-        frames = folded_signs(signs, tuning_semitones) @ shipped_filter()
+    def prepare(cls, details: Floats, tuning_semitones: float) -> "Notes":
+        frames = folded(details, tuning_semitones) @ shipped_filter()
         frames /= np.sqrt(np.vdot(frames, frames) / len(frames)) + 1e-9
         frames = whiten(frames, WHITENING)
         return cls(frames, frames.T @ frames / np.float32(len(frames)))
@@ -55,15 +56,23 @@ class Notes:
         return np.asarray(self.frames[frames].take(lowered, axis=1) / np.float32(variance**0.5))
 
 
-def folded_signs(signs: Bytes, tuning_semitones: float) -> Floats:
-    """Frames × 60: how each pitch class departs from the 1.5 s around it, in each register."""
+def softened(details: Floats) -> Floats:
+    """A query has more than the signs of its details. Only the loudest are held back."""
+    return np.asarray(np.tanh(details / (SOFTNESS * details.std() + np.float32(1e-9))))
+
+
+def unpacked(signs: Bytes) -> Floats:
+    return np.unpackbits(signs, axis=1, bitorder="little").astype(np.float32)
+
+
+def folded(details: Floats, tuning_semitones: float) -> Floats:
+    """Frames × 60: how each pitch class departs from the 2 s around it, in each register."""
     semitones = 12 * np.log2(DETAIL_HZ / LOWEST_HZ)[:, None]
     offsets = (semitones - tuning_semitones - np.arange(CLASSES) + 6) % CLASSES - 6
     classes = np.maximum(0, 1 - np.abs(offsets)) - 1 / CLASSES
     fold = [classes * np.exp(-(((semitones - at) / sd) ** 2) / 2) for at, sd in REGISTER_SEMITONES]
-    bits = np.unpackbits(signs, axis=1, bitorder="little").astype(np.float32)
     # Denormal weights would slow the product down.
-    frames: Floats = bits @ np.hstack(fold).round(6).astype(np.float32)
+    frames: Floats = details @ np.hstack(fold).round(6).astype(np.float32)
     frames -= moving_mean(frames, CENTRING_FRAMES)
     frames[1:] += CARRY * frames[:-1]
     return frames

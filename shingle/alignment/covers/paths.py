@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from shingle.alignment.covers.notes import SLIP_COST, Notes, agreement
+from shingle.alignment.covers.notes import SLIP_COST, Notes, agreement, unpacked
 from shingle.alignment.covers.warping import Costs, best_path, follow_band, worthwhile
 from shingle.arrays import Bytes, Doubles, Floats, Ints
 from shingle.shingler.windows import moving_mean
@@ -19,12 +19,13 @@ from shingle.units import FRAME_RATE_HZ
 STEADY_COSTS = Costs(step=0.25, warp=5.0, jump=18.0)
 STEADY_SMOOTHING_FRAMES = 127
 # Once a cover is known, its path may follow the performance more freely.
-FREE_COSTS = Costs(step=0.4, warp=2.5, jump=12.0)
-FREE_SMOOTHING_FRAMES = 31
+FREE_COSTS = Costs(step=0.4, warp=4.0, jump=18.0)
+FREE_SMOOTHING_FRAMES = 63
 FREE_REACH_FRAMES = 10
+PATH_SMOOTHING_FRAMES = 21
 MARGIN_FRAMES = 30  # of the track, around what a path visits
 MIN_RUN_PROFILES = 6
-CHANCE_GAIN = 0.4  # a frame of a path through unrelated music gains about this
+CHANCE_GAIN = 0.45  # a frame of a path through unrelated music gains about this
 GAIN_SHARE = 0.5  # of a path's mean gain; a passage ends where it falls below this
 ENTRY_COST = 30.0
 TOLERANCE_FRAMES = 3  # how far a passage's straight line may lie from the path
@@ -86,6 +87,8 @@ class Pair:
             path, gain = follow_band(
                 frames, notes.frames, run.track - first, FREE_REACH_FRAMES, SLIP_COST
             )
+            slips = (path - run.track).astype(np.float32)
+            path = run.track + moving_mean(slips, PATH_SMOOTHING_FRAMES)
             paths.append(np.column_stack([run.query, first + path.clip(0, len(notes.frames) - 1)]))
             gains.append(gain + run.similarity / self.pooled_spectra)
         needed = max(CHANCE_GAIN, GAIN_SHARE * float(np.hstack(gains).mean()))
@@ -116,7 +119,8 @@ class Pair:
         """Of the part that the runs visit, and its first frame."""
         first = max(min(int(run.track.min()) for run in runs) - MARGIN_FRAMES, 0)
         stop = max(int(run.track.max()) for run in runs) + MARGIN_FRAMES
-        return Notes.prepare(self.track_signs[first:stop], self.track_tuning_semitones), first
+        details = unpacked(self.track_signs[first:stop])
+        return Notes.prepare(details, self.track_tuning_semitones), first
 
 
 def _best_sum(gains: Doubles) -> float:
@@ -125,7 +129,7 @@ def _best_sum(gains: Doubles) -> float:
     return float((sums - np.minimum.accumulate(sums)).max())
 
 
-def _straightened(path: Ints) -> list[Passage]:
+def _straightened(path: Doubles) -> list[Passage]:
     corners = path[[0, *_corners(path, 0, len(path) - 1)]] / FRAME_RATE_HZ
     return [
         Passage(start[0], end[0], start[1], end[1])
@@ -134,7 +138,7 @@ def _straightened(path: Ints) -> list[Passage]:
     ]
 
 
-def _corners(path: Ints, first: int, last: int) -> Iterator[int]:
+def _corners(path: Doubles, first: int, last: int) -> Iterator[int]:
     """Douglas and Peucker's simplification: the places that it keeps after `first`."""
     part = path[first : last + 1]
     errors = np.abs(part[:, 1] - np.interp(part[:, 0], *part[[0, -1]].T))

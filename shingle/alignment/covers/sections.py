@@ -20,6 +20,7 @@ from shingle.shingler.pcp import CLASSES, REGISTERS, Profiles, lowering, whiten
 WIDTH = REGISTERS * CLASSES
 WHITENING = 0.5
 SIGNATURE_LAGS = (0, 2, 4)
+PART_PROFILES = 75
 PHRASE_PROFILES = 8
 RUNNER_UP_KEY = 0.7  # a key whose signature agrees less than this share of the best is not tried
 KEYS = 2  # the likeliest transpositions that are aligned
@@ -36,7 +37,8 @@ _BY_CLASS = (_LOWERED[:, ::CLASSES, None] * WIDTH + _LOWERED[:, None, :]).reshap
 class Section:
     """Profiles made ready for alignment."""
 
-    frames: Floats  # profiles x 36, whitened
+    changes: Floats  # profiles x 36
+    frames: Floats  # the same, whitened
     covariance: Floats
     signature: Floats  # for each pitch class, what sounds with it and soon after it
     tuning_semitones: float
@@ -46,13 +48,17 @@ class Section:
     def prepare(cls, profiles: Profiles, settings: CoverSettings) -> "Section":
         changes = profiles.changes(settings).reshape(-1, WIDTH)
         sounding = int(changes.any(axis=1).sum())
-        moments = [changes[lag:].T @ changes[: -lag or None] for lag in SIGNATURE_LAGS]
-        signature = np.hstack([moment.ravel()[_BY_CLASS] for moment in moments])
-        signature -= signature.mean(axis=0)
-        signature /= np.linalg.norm(signature) + 1e-9
         frames = whiten(changes, WHITENING)
         covariance = frames.T @ frames / np.float32(max(sounding, 1))
-        return cls(frames, covariance, signature, profiles.tuning_semitones, sounding)
+        return cls(
+            changes, frames, covariance, _signature(changes), profiles.tuning_semitones, sounding
+        )
+
+    @cached_property
+    def signatures(self) -> Floats:
+        """Of the whole and of its parts: each song of a medley has a key of its own."""
+        parts = np.array_split(self.changes, len(self.changes) // PART_PROFILES + 1)
+        return np.array([self.signature, *map(_signature, parts if len(parts) > 1 else [])])
 
     @cached_property
     def traits(self) -> tuple[float, float, float]:
@@ -138,6 +144,14 @@ def transposition_semitones(query: Section, track: Section, key: int) -> float:
 
 
 def _agreements(query: Section, track: Section) -> Floats:
-    """Of the signatures, in each key."""
-    by_classes = query.signature @ track.signature.T
-    return np.asarray(by_classes[_LOWERED[:, :CLASSES], np.arange(CLASSES)].sum(axis=1))
+    """In each key, of the track's signature with the query's or with that of a part of it."""
+    by_classes = query.signatures @ track.signature.T
+    by_keys = by_classes[:, _LOWERED[:, :CLASSES], np.arange(CLASSES)].sum(axis=2)
+    return np.asarray(by_keys.max(axis=0))
+
+
+def _signature(changes: Floats) -> Floats:
+    moments = [changes[lag:].T @ changes[: -lag or None] for lag in SIGNATURE_LAGS]
+    signature = np.hstack([moment.ravel()[_BY_CLASS] for moment in moments])
+    signature -= signature.mean(axis=0)
+    return np.asarray(signature / (np.linalg.norm(signature) + 1e-9))

@@ -29,7 +29,7 @@ from shingle.search.searcher import Batch, FolderSearcher, Searcher, one_blas_th
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
 from shingle.shingler.listening import Listening, timbre_of
 from shingle.shingler.timbre import Timbre
-from shingle.storage import calibration, labels, merging, places, upkeep, verifying
+from shingle.storage import backups, calibration, labels, merging, places, upkeep, verifying
 from shingle.storage.analysis import analyse
 from shingle.storage.database import Database, sharded_error
 from shingle.storage.indexing import Entry, Indexer, Progress, Runner
@@ -169,39 +169,31 @@ class Catalogue:
         """
         from shingle.search.live import live_events
 
-        return live_events(os.fspath(source), self._folder_searcher, patience_seconds)
+        return live_events(os.fspath(source), self._searcher, patience_seconds)
 
     def similar(
         self, source: Source, *, count: int = 10, rerank: Rerank = TIMBRE_RERANK
     ) -> list[Neighbour]:
         """The tracks whose timbre is nearest, which says nothing about shared audio or tunes."""
-        timbre = sum(map(timbre_of, Listening(source, self._database.settings)), Timbre())
+        timbre = sum(map(timbre_of, Listening(source, self._parts.settings)), Timbre())
         if not timbre.frames:
             raise AudioError("it holds only silence")
-        references = self._reference_timbres()
-        with self._database.read() as records:
-            return similarity.similar(timbre, records, references, method=rerank, count=count)
+        return similarity.similar(timbre, self._parts, self._references, method=rerank, count=count)
 
     def hubs(self) -> similarity.Hubs:
         """How hubs distort `similar`, before and after each reranking."""
-        references = self._reference_timbres()
-        with self._database.read() as records:
-            return similarity.hubs(records, references)
+        return similarity.hubs(self._parts, self._references)
 
     def calibrate(self, *, false_positive_rate: float | None = None) -> dict[str, calibration.Fit]:
         """Refit both background models, and store the thresholds that follow.
 
         `false_positive_rate` is that of LFCC shingles; by default it stays as it is.
         """
-        with self._database.read() as records:
-            old = records.thresholds()
-            rate = (
-                old.lfcc.false_positive_rate if false_positive_rate is None else false_positive_rate
-            )
-            lfcc = calibration.fit(records, LFCC, rate)
-            pcp = calibration.fit(records, PCP, old.pcp.false_positive_rate)
-        fitted = Thresholds(lfcc.gate, pcp.gate)
-        self._database.change(lambda records: records.put_calibration(fitted))
+        old = self._parts.read_part(0, Records.thresholds)
+        rate = old.lfcc.false_positive_rate if false_positive_rate is None else false_positive_rate
+        lfcc = calibration.fit(self._parts, LFCC, rate)
+        pcp = calibration.fit(self._parts, PCP, old.pcp.false_positive_rate)
+        calibration.store(self._parts, Thresholds(lfcc.gate, pcp.gate))
         return {"LFCC": lfcc, "PCP": pcp}
 
     def dupes(self, *, progress: Progress | None = None) -> list[DuplicateGroup]:
@@ -243,7 +235,7 @@ class Catalogue:
 
     def merge(self, source: "Catalogue") -> merging.MergeSummary:
         """Add the tracks of a catalogue that has the same features. This calibration stays."""
-        return merging.merge(self._parts, source._database)
+        return merging.merge(self._parts, source._parts)
 
     def compact(self) -> int:
         """Give back the space of removed tracks and freed pages, and return it in bytes."""
@@ -251,7 +243,7 @@ class Catalogue:
 
     def backup(self, folder: AnyPath) -> None:
         """Verify it, and write a compact copy, as of one moment, to a new or empty folder."""
-        upkeep.back_up(self._database, Path(folder).absolute())
+        backups.back_up(self._parts, Path(folder).absolute())
 
     def verify(self) -> list[str]:
         """What is wrong with the catalogue, a line for each fault."""
@@ -284,9 +276,8 @@ class Catalogue:
         )
 
     @property
-    def _database(self) -> Database:
-        """For the work that needs every track on this machine."""
-        return self._folder_searcher.database
+    def _references(self) -> Parts:
+        return self._searcher.references or self._parts
 
     @property
     def _folder_searcher(self) -> FolderSearcher:
@@ -329,10 +320,6 @@ class Catalogue:
         indexer.queue(Entry(name, IN_MEMORY, digest), analysis)
         indexer.commit()
         return analysis.warnings
-
-    def _reference_timbres(self) -> list[Timbre]:
-        with (self._searcher.references or self._database).read() as records:
-            return similarity.reference_timbres(records)
 
 
 def compare(suspect: Source, original: Source, **choices: Unpack[Choices]) -> Result:

@@ -32,3 +32,7 @@ class CatalogueError(ShingleError):
 
     def __str__(self) -> str:
         return f"cannot use the catalogue {self.folder}: {self.cause}"
+
+
+class ClusterError(ShingleError):
+    """A Dask scheduler or its workers are out of reach."""

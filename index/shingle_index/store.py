@@ -244,6 +244,10 @@ class Store:
                     raise
 
 
+def draft_name() -> str:
+    return f"draft-{uuid4().hex}"
+
+
 def is_draft(path: Path) -> bool:
     return bool(_DRAFT.fullmatch(path.name))
 
@@ -269,7 +273,7 @@ def _home(folder: Path, generation: int) -> Path:
 
 @contextmanager
 def _draft(parent: Path) -> Iterator[Path]:
-    draft = parent / f"draft-{uuid4().hex}"
+    draft = parent / draft_name()
     try:
         yield draft
     finally:

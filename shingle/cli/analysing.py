@@ -14,6 +14,7 @@ from shingle.cli.common import (
     Folder,
     Output,
     References,
+    Scheduler,
     destination,
     print_table,
 )
@@ -38,9 +39,10 @@ def similar(
     rerank: RerankOption = TIMBRE_RERANK,
     references: References = None,
     output_format: Listing = "table",
+    scheduler: Scheduler = None,
 ) -> None:
     """Rank the tracks that sound like a file. This is timbre, and no claim of a copy."""
-    opened = shingle.Catalogue(catalogue, references=references)
+    opened = shingle.Catalogue(catalogue, references=references, scheduler=scheduler)
     try:
         found = opened.similar(path, count=nearest, rerank=rerank)
     except shingle.AudioError as error:
@@ -61,9 +63,10 @@ def hubs(
         Option("--format", help="How to write it: as the output's name implies, or a table."),
     ] = None,
     output: Output = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Show which tracks are similar to everything or nothing, before and after each reranking."""
-    opened = shingle.Catalogue(catalogue, references=references)
+    opened = shingle.Catalogue(catalogue, references=references, scheduler=scheduler)
     name = chosen_format(output_format, output)
     with destination(output) as stream, redirect_stdout(stream):
         if name == "html":
@@ -97,9 +100,11 @@ def calibrate(
         float | None,
         Option(min=1e-9, max=0.999, help="Per LFCC shingle and unrelated track; it sets x_thresh."),
     ] = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Refit the background model to this catalogue's tracks, and show how well it fits."""
-    fits = shingle.Catalogue(catalogue).calibrate(false_positive_rate=false_positive_rate)
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
+    fits = opened.calibrate(false_positive_rate=false_positive_rate)
     for space, fit in fits.items():
         gate, model = fit.gate, fit.gate.background
         print(f"{space}: x_thresh {gate.x_thresh:.3f} at a rate of {gate.false_positive_rate:g}")

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import shingle
-from shingle.cli.common import DEFAULT_CATALOGUE, Folder
+from shingle.cli.common import DEFAULT_CATALOGUE, Folder, Scheduler
 from shingle.cli.contents import Listing
 from shingle.reports.words import alterations, plain
 from shingle.results import Event
@@ -26,11 +26,13 @@ def monitor(
         float, Option(min=0, metavar="SECONDS", help="How long to wait for more audio.")
     ] = 60,
     output_format: Listing = "table",
+    scheduler: Scheduler = None,
 ) -> None:
     """Print an event when a track starts or stops playing in a live source."""
     from shingle.decoding.web import without_password
 
-    events = shingle.Catalogue(catalogue).monitor(source, patience_seconds=patience)
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
+    events = opened.monitor(source, patience_seconds=patience)
     try:
         for event in events:
             print(

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from shingle.cli.common import DEFAULT_CATALOGUE, Folder, Jobs, References
+from shingle.cli.common import DEFAULT_CATALOGUE, Folder, Jobs, References, Scheduler
 from shingle.errors import ShingleError
 from shingle.runtime.workers import available_cores
 from shingle.service.policy import Policy
@@ -37,6 +37,7 @@ def serve(
     ] = Policy.timeout_seconds,
     jobs: Jobs = None,
     references: References = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Answer uploaded queries over HTTP, and offer a page to drop files on."""
     try:
@@ -51,7 +52,8 @@ def serve(
         from shingle.service.app import create_app
     except ModuleNotFoundError as error:
         raise ShingleError(f"{error}: in Shingle's checkout, pip install '.[serve]'") from error
-    app = create_app(catalogue, policy, jobs=jobs or available_cores(), references=references)
+    jobs = jobs or available_cores()
+    app = create_app(catalogue, policy, jobs=jobs, references=references, scheduler=scheduler)
     # Unless told, uvicorn takes its number of processes from $WEB_CONCURRENCY.
     uvicorn.run(
         app, host=host, port=port, workers=1, access_log=False, server_header=False, ws="none"

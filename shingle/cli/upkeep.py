@@ -106,12 +106,14 @@ def merge(
     """Add the tracks of other catalogues to this one, which is made if need be."""
     check_shards(shards, scheduler)
     # All are looked at first, so that a mistyped one changes nothing. One is open at a time.
-    settings = [shingle.Catalogue(source).info().settings for source in sources]
+    settings = [
+        shingle.Catalogue(source, scheduler=scheduler).info().settings for source in sources
+    ]
     opened = shingle.Catalogue(
         catalogue, create=True, settings=settings[0], scheduler=scheduler, shards=shards
     )
     for source in sources:
-        summary = opened.merge(shingle.Catalogue(source))
+        summary = opened.merge(shingle.Catalogue(source, scheduler=scheduler))
         for path, conflict in summary.conflicts.items():
             complain(f"{source}: conflicting labels: {path}: {conflict}")
         outdated = f"; {summary.outdated:,} outdated" if summary.outdated else ""
@@ -131,9 +133,10 @@ def compact(catalogue: Folder = DEFAULT_CATALOGUE, scheduler: Scheduler = None) 
 def backup(
     target: Annotated[Path, Argument(metavar="TARGET", help="A new or empty folder.")],
     catalogue: Folder = DEFAULT_CATALOGUE,
+    scheduler: Scheduler = None,
 ) -> None:
     """Verify the catalogue, and copy it as of one moment. Others may read and write meanwhile."""
-    shingle.Catalogue(catalogue).backup(target)
+    shingle.Catalogue(catalogue, scheduler=scheduler).backup(target)
     say(f"{target} holds {counted(len(shingle.Catalogue(target)), 'track')}.")
 
 

@@ -94,7 +94,9 @@ class Matcher:
     def _follow_nearest(self, search: WindowSearch) -> None:
         """Align the tracks with the highest counts however faint, so that each has a real score."""
         traced = {track for heard in search.heard.values() for track in heard.traces}
-        for track, _ in search.counts.most_common(self._options.nearest):
+        nearest = [track for track, _ in search.counts.most_common(self._options.nearest)]
+        self.snapshot.expect("signs", nearest)
+        for track in nearest:
             for found in search.candidates if track not in traced else ():
                 own = found[found.track == track]
                 for _, line in lines_of(own[np.argsort(own.distance, kind="stable")[:1]]):

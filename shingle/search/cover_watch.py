@@ -72,7 +72,7 @@ class CoverWatch:
         snapshot, options = self._snapshot, self._options
         is_small = snapshot.tracks <= EXACT_TRACKS
         if options.search == "exact" or (options.search == "auto" and is_small):
-            return list(inquiry.compare(map(Candidate, snapshot.ids())))
+            return self._compare(inquiry, list(map(Candidate, snapshot.ids())))
         listed = partial(
             shortlist, profiles, partial(snapshot.search, PCP), self._settings,
             x_thresh=snapshot.thresholds.pcp.x_thresh, catalogue_seconds=snapshot.seconds,
@@ -82,11 +82,17 @@ class CoverWatch:
         tried: list[int] = []
         while candidates := listed(without=tried):
             tried += [candidate.track for candidate in candidates]
-            found += (batch := list(inquiry.compare(candidates)))
+            found += (batch := self._compare(inquiry, candidates))
             chances = [chance.false_alarm_chance(c.log_pair_rate, snapshot.tracks) for c in batch]
             if sum(value < STRIKING_CHANCE for value in chances) < CROWD_TRACKS:
                 break
         return found
+
+    def _compare(self, inquiry: Inquiry, candidates: list[Candidate]) -> list[Comparison]:
+        tracks = [candidate.track for candidate in candidates]
+        self._snapshot.expect("profiles", tracks)
+        self._snapshot.expect("signs", tracks)
+        return list(inquiry.compare(candidates))
 
     def _finding(self, match: CoverMatch, offset_seconds: float, exposure: Exposure) -> Finding:
         # A long track has had many tries, and pays for them as if every track had.

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from math import log
+from weakref import proxy
 
 import numpy as np
 
@@ -120,8 +121,11 @@ class CoverSearch:
     ) -> None:
         self.settings = settings
         self.load = lru_cache(1)(load)  # a track's length and its sections take one reading
-        self.section = lru_cache(CACHED_SECTIONS)(self._prepare_section)
-        self.to_references = lru_cache(CACHED_REFERENCE_ROWS)(self._measure_to_references)
+        me = proxy(self)  # in a cycle, the caches would outlive it
+        self.section = lru_cache(CACHED_SECTIONS)(partial(CoverSearch._prepare_section, me))
+        self.to_references = lru_cache(CACHED_REFERENCE_ROWS)(
+            partial(CoverSearch._measure_to_references, me)
+        )
         self._load_references = load_references
         self._calibration = calibration or shipped_calibration()
 
@@ -139,9 +143,10 @@ class CoverSearch:
             Section.prepare(profiles.cut(0, REFERENCE_PROFILES), self.settings)
             for profiles in self._load_references()
         ]
+        me = proxy(self)
         return References(
             [section for section in sections if has_music(section)],
-            lambda a, b: self.measure(a, b)[0],
+            lambda a, b: me.measure(a, b)[0],
             self._calibration,
         )
 

@@ -11,18 +11,18 @@ from shingle.decoding.live import local_blocks
 from shingle.decoding.stations import station_blocks
 from shingle.results import Event
 from shingle.search.monitor import watch
-from shingle.search.searcher import FolderSearcher
+from shingle.search.searcher import Searcher
 
 REMEMBERED_BLOCKS = 1000  # an event tells of the last minute or two
 EDGE_SECONDS = 2.0  # a match that an outage cuts may seem to reach this far past it
 
 
-def live_events(source: str, searcher: FolderSearcher, patience_seconds: float) -> Iterator[Event]:
-    settings = searcher.database.settings
+def live_events(source: str, searcher: Searcher, patience_seconds: float) -> Iterator[Event]:
+    settings = searcher.settings
     read = station_blocks if "://" in source else local_blocks
     arrivals = Arrivals(settings.rate_hz)
     blocks = arrivals.noted(read(source, settings.rate_hz, patience_seconds))
-    for event in watch(blocks, settings, searcher.searching):
+    for event in watch(blocks, searcher):
         yield replace(event, time=arrivals.time_of(event))
 
 

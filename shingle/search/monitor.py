@@ -1,17 +1,19 @@
 """Turn a live source into events, with the matcher and the verdicts of a query."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from shingle.alignment.copies.stretches import Stretch
 from shingle.arrays import Floats
 from shingle.results import Event, Finding, Segment, Track
 from shingle.search.copies import Matcher
-from shingle.search.snapshot import FolderSnapshot
-from shingle.settings import Options, Settings
+from shingle.search.searcher import Searcher
+from shingle.search.snapshot import Snapshot
+from shingle.settings import Options
 from shingle.shingler.readings import Hearing, hearings
+from shingle.storage.records import Records
 from shingle.units import FRAME_RATE_HZ
 from shingle.verdict.copies import PAIR_QUERY_SECONDS
 
@@ -20,12 +22,11 @@ LIVE_WINDOW_SECONDS = 11, 2, 1.2
 REMEMBERED_FRAMES = 600  # a proven sample vouches for its faint repeats this long
 QUIET_SECONDS = 5.0  # a match that has not been heard this long has ended
 JUDGED_SECONDS = 3600  # the false-alarm rate of one query applies to each hour of a source
-Searching = Callable[[], AbstractContextManager[FolderSnapshot]]
 
 
-def watch(blocks: Iterable[Floats], settings: Settings, searching: Searching) -> Iterator[Event]:
+def watch(blocks: Iterable[Floats], searcher: Searcher) -> Iterator[Event]:
     """However the source ends, every match that started gets its end."""
-    monitor = _Monitor(searching)
+    monitor = _Monitor(searcher)
     ends: list[BaseException] = []
 
     def until_it_ends() -> Iterator[Floats]:
@@ -35,7 +36,7 @@ def watch(blocks: Iterable[Floats], settings: Settings, searching: Searching) ->
             ends.append(error)
 
     try:
-        for hearing in hearings(until_it_ends(), settings, LIVE_WINDOW_SECONDS):
+        for hearing in hearings(until_it_ends(), searcher.settings, LIVE_WINDOW_SECONDS):
             yield from monitor.hear(hearing)
     except (Exception, KeyboardInterrupt) as error:
         ends.append(error)
@@ -45,8 +46,8 @@ def watch(blocks: Iterable[Floats], settings: Settings, searching: Searching) ->
 
 
 class _Monitor:
-    def __init__(self, searching: Searching) -> None:
-        self._searching = searching
+    def __init__(self, searcher: Searcher) -> None:
+        self._searcher = searcher
         self._stretches: dict[int, list[Stretch]] = defaultdict(list)
         self._playing: dict[int, Event] = {}  # as each would end, if it ended now
         self._ended_at: dict[int, float] = {}
@@ -54,7 +55,7 @@ class _Monitor:
 
     def hear(self, hearing: Hearing) -> Iterator[Event]:
         self._seconds = (hearing.offset + len(hearing.bands) - 1) / FRAME_RATE_HZ
-        for track, record, finding in self._search(hearing):
+        for track, record, finding in self._searcher.run(partial(self._search, hearing)):
             named = record.tags, self._seconds, record.id, record.metadata
             for segment in finding.segments:
                 heard = Event("end", record.path, segment.kind, finding.score, segment, *named)
@@ -66,28 +67,22 @@ class _Monitor:
     def close(self) -> Iterator[Event]:
         yield from map(self._end, list(self._playing))
 
-    def _search(self, hearing: Hearing) -> list[tuple[int, Track, Finding]]:
+    def _search(self, hearing: Hearing, snapshot: Snapshot) -> list[tuple[int, Track, Finding]]:
         """Each window sees the catalogue as it then is, and old stretches are forgotten."""
-        oldest = hearing.offset - REMEMBERED_FRAMES
-        with self._searching() as snapshot:
-            recent = {
-                track: [stretch for stretch in stretches if stretch.stop > oldest]
-                for track, stretches in self._stretches.items()
-                if snapshot.holds(track)
-            }
-            matcher = Matcher(snapshot, Options())
-            matcher.stretches.update({track: kept for track, kept in recent.items() if kept})
-            matcher.add(hearing)
-            self._stretches = matcher.stretches
-            exposure = snapshot.exposure(self._seconds, Options())
-            # The accepted risk is that of an hour, however long the source has run.
-            hours = max(self._seconds, PAIR_QUERY_SECONDS) / JUDGED_SECONDS
-            exposure = replace(exposure, false_alarm_rate=exposure.false_alarm_rate * hours)
-            return [
-                (track, snapshot.records.track(track), finding)
-                for track, finding in matcher.findings(exposure).items()
-                if finding.kind in ("copy", "remix")
-            ]
+        oldest, known = hearing.offset - REMEMBERED_FRAMES, list(self._stretches)
+        matcher = Matcher(snapshot, Options())
+        for track, is_held in zip(known, snapshot.read(Records.holds, known), strict=True):
+            if is_held and (recent := [s for s in self._stretches[track] if s.stop > oldest]):
+                matcher.stretches[track] = recent
+        matcher.add(hearing)
+        exposure = snapshot.exposure(self._seconds, Options())
+        # The accepted risk is that of an hour, however long the source has run.
+        hours = max(self._seconds, PAIR_QUERY_SECONDS) / JUDGED_SECONDS
+        exposure = replace(exposure, false_alarm_rate=exposure.false_alarm_rate * hours)
+        found = {t: f for t, f in matcher.findings(exposure).items() if f.kind in ("copy", "remix")}
+        records = snapshot.records_of(list(found))
+        self._stretches = matcher.stretches  # last, since any read may start this again
+        return list(zip(found, records, found.values(), strict=True))
 
     def _update(self, track: int, heard: Event) -> Iterator[Event]:
         segment, playing = heard.segment, self._playing.get(track)

@@ -1,6 +1,6 @@
 """Answer a query: shared audio and covers are searched for in one pass over it."""
 
-from shingle.results import Finding, Match
+from shingle.results import Finding, Match, Track
 from shingle.search import cover_watch
 from shingle.search.copies import Matcher
 from shingle.search.snapshot import Snapshot
@@ -53,20 +53,21 @@ class Query:
             findings.items(), key=lambda row: (row[1].kind == "unrelated", -row[1].score)
         )
         passed = sum(finding.kind != "unrelated" for finding in findings.values())
-        listed = ranked[: max(passed, options.nearest)]
-        return tuple(self._named(track, finding, seconds) for track, finding in listed)
+        listed = dict(ranked[: max(passed, options.nearest)])
+        named = zip(self._snapshot.records_of(list(listed)), listed.values(), strict=True)
+        return tuple(_match(record, finding, seconds) for record, finding in named)
 
-    def _named(self, track: int, finding: Finding, seconds: float) -> Match:
-        record = self._snapshot.track(track)
-        return Match(
-            **vars(finding),
-            track=record.path,
-            coverage=round(min(_covered_seconds(finding) / seconds, 1), 3),
-            tags=record.tags,
-            other_paths=record.paths[1:],
-            id=record.id,
-            metadata=record.metadata,
-        )
+
+def _match(record: Track, finding: Finding, seconds: float) -> Match:
+    return Match(
+        **vars(finding),
+        track=record.path,
+        coverage=round(min(_covered_seconds(finding) / seconds, 1), 3),
+        tags=record.tags,
+        other_paths=record.paths[1:],
+        id=record.id,
+        metadata=record.metadata,
+    )
 
 
 def _covered_seconds(finding: Finding) -> float:

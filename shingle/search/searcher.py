@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache, partial
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 from uuid import UUID, uuid4
 
 from threadpoolctl import ThreadpoolController
@@ -26,6 +26,8 @@ from shingle.storage.database import Database
 if TYPE_CHECKING:
     from shingle.search.snapshot import FolderSnapshot, Snapshot
 
+Answer = TypeVar("Answer")
+
 EMPTY = "the catalogue is empty, so nothing can match"
 
 _blas = cache(ThreadpoolController)
@@ -40,7 +42,7 @@ class Searcher(ABC):
     def __init__(self, settings: Settings, references: Path | None) -> None:
         self.references = Database(references) if references else None
         self.folders = [references] if references else []  # that it opens, wherever it runs
-        self._settings = settings
+        self.settings = settings
         self._lock = Lock()
 
     @abstractmethod
@@ -51,23 +53,29 @@ class Searcher(ABC):
     def opener(self) -> Callable[[], "Searcher"]:
         """Makes the like of this searcher in another process."""
 
+    def run(self, work: Callable[["Snapshot"], Answer]) -> Answer:
+        """`work` may be started again, if a track that it needs is removed from a shard."""
+        with self.searching() as snapshot:
+            return work(snapshot)
+
     def query(self, source: Source, options: Options) -> Result:
+        return self.run(partial(self._result, source, options))
+
+    def _result(self, source: Source, options: Options, snapshot: "Snapshot") -> Result:
         """Each sound track of a file is a query of its own, with a share of the false alarms."""
         sources = [source] if isinstance(source, Samples) else decoding.sound_tracks(source)
-        rate = (options.false_alarm_rate or self._settings.false_alarm_rate) / len(sources)
+        rate = (options.false_alarm_rate or self.settings.false_alarm_rate) / len(sources)
         options = replace(options, false_alarm_rate=rate) if sources[1:] else options
-        with self.searching() as snapshot:
-            answers = [self._answer(snapshot, each, options) for each in sources]
-            is_empty = not snapshot.tracks
+        answers = [self._answer(snapshot, each, options) for each in sources]
         name = "samples" if isinstance(source, Samples) else os.fspath(source)
         result = combined(name, answers, options.nearest)
-        return replace(result, warnings=(*result.warnings, EMPTY)) if is_empty else result
+        return result if snapshot.tracks else replace(result, warnings=(*result.warnings, EMPTY))
 
     def _answer(self, snapshot: "Snapshot", source: Source, options: Options) -> StreamAnswer:
         from shingle.search.query import Query
 
         stream = source.stream if isinstance(source, SoundTrack) else None
-        listening, query = Listening(source, self._settings), Query(snapshot, options)
+        listening, query = Listening(source, self.settings), Query(snapshot, options)
         try:
             query.hear(listening)
         except AudioError as error:
@@ -93,10 +101,7 @@ class FolderSearcher(Searcher):
         if self._pid != os.getpid():  # forked, perhaps in the middle of another thread's search
             self._pid, self._lock, self._snapshot = os.getpid(), Lock(), None
         with self._lock, self.database.read() as records, one_blas_thread():
-            if self._snapshot and self._snapshot.version != records.transaction.version:
-                self._snapshot.discard()
-                self._snapshot = None
-            if not self._snapshot:
+            if not self._snapshot or self._snapshot.version != records.transaction.version:
                 self._snapshot = FolderSnapshot(self.database, records, self.references)
             self._snapshot.records = records
             yield self._snapshot

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from shingle.reranking.methods import rerank_pairs
 from shingle.results import Neighbour
 from shingle.settings import Rerank
 from shingle.shingler.timbre import Timbre, timbre_distances
+from shingle.storage.parts import Parts
 from shingle.storage.records import Records
 
 MAX_REFERENCES = 1000
@@ -29,20 +31,42 @@ class Hubs:
     reports: dict[Rerank, HubReport]
 
 
-def reference_timbres(records: Records) -> list[Timbre]:
-    return _timbres(records, records.ids(MAX_REFERENCES))[1]
-
-
 def similar(
-    query: Timbre, records: Records, references: Sequence[Timbre], *, method: Rerank, count: int
+    query: Timbre, parts: Parts, references: Parts, *, method: Rerank, count: int
 ) -> list[Neighbour]:
-    """The nearest tracks after reranking."""
+    """The nearest tracks after reranking. Each part ranks its own, against the same references."""
+    timbres = list(_sampled(references, MAX_REFERENCES).values())
+    found = chain.from_iterable(parts.read_each(_nearest, query, timbres, method, count))
+    rows = sorted(found, key=lambda row: row[:3])
+    return [Neighbour(path, before, after) for after, before, _, path in rows[:count]]
+
+
+def hubs(parts: Parts, references: Parts) -> Hubs:
+    """Each track's folder is its label."""
+    sampled = _sampled(parts, MAX_HUB_TRACKS)
+    if len(sampled) < 3:
+        raise CatalogueError(f"hubs need at least 3 tracks with sound, and it has {len(sampled)}")
+    timbres, others = list(sampled.values()), list(_sampled(references, MAX_REFERENCES).values())
+    reports = compare_methods(
+        timbre_distances(timbres, timbres),
+        [Path(path).parent for path in sampled],
+        to_references=_to_references(timbres, others),
+        among_references=timbre_distances(others, others),
+    )
+    return Hubs(tuple(sampled), reports)
+
+
+def _nearest(
+    records: Records, query: Timbre, references: Sequence[Timbre], method: Rerank, count: int
+) -> list[tuple[float, float, int, str]]:
+    """Reranked distances, plain ones, ids and paths."""
     among = timbre_distances(references, references)
     from_query = _to_references([query], references)
     every = records.ids()
     rows: list[tuple[float, float, int]] = []
     for start in range(0, len(every), BATCH_TRACKS):
-        ids, timbres = _timbres(records, every[start : start + BATCH_TRACKS])
+        audible = _audible(records, every[start : start + BATCH_TRACKS])
+        timbres = list(audible.values())
         before = timbre_distances([query], timbres)
         after = rerank_pairs(
             before,
@@ -51,32 +75,26 @@ def similar(
             columns_to_references=_to_references(timbres, references),
             among_references=among,
         )
-        rows = sorted([*rows, *zip(after[0].tolist(), before[0].tolist(), ids, strict=True)])[
-            :count
-        ]
-    return [Neighbour(records.track(track).path, before, after) for after, before, track in rows]
+        batch = zip(after[0].tolist(), before[0].tolist(), audible, strict=True)
+        rows = sorted([*rows, *batch])[:count]
+    return [(*row, records.track(row[-1]).path) for row in rows]
 
 
-def hubs(records: Records, references: Sequence[Timbre]) -> Hubs:
-    """Each track's folder is its label."""
-    ids, timbres = _timbres(records, records.ids(MAX_HUB_TRACKS))
-    if len(ids) < 3:
-        raise CatalogueError(f"hubs need at least 3 tracks with sound, and it has {len(ids)}")
-    paths = tuple(records.track(track).path for track in ids)
-    reports = compare_methods(
-        timbre_distances(timbres, timbres),
-        [Path(path).parent for path in paths],
-        to_references=_to_references(timbres, references),
-        among_references=timbre_distances(references, references),
-    )
-    return Hubs(paths, reports)
+def _sampled(parts: Parts, tracks: int) -> dict[str, Timbre]:
+    """By path, those of a sample that are not wholly silent."""
+    return {path: timbre for path, timbre in parts.sample(_named, tracks) if timbre.frames}
 
 
-def _timbres(records: Records, ids: Sequence[int]) -> tuple[list[int], list[Timbre]]:
-    """Those of the tracks that are not wholly silent."""
-    found = {track: Timbre.from_bytes(records.feature("timbres", track)) for track in ids}
-    audible = {track: timbre for track, timbre in found.items() if timbre.frames}
-    return list(audible), list(audible.values())
+def _named(records: Records, ids: list[int]) -> list[tuple[str, Timbre]]:
+    return [(records.track(track).path, _timbre(records, track)) for track in ids]
+
+
+def _audible(records: Records, ids: Sequence[int]) -> dict[int, Timbre]:
+    return {track: timbre for track in ids if (timbre := _timbre(records, track)).frames}
+
+
+def _timbre(records: Records, track: int) -> Timbre:
+    return Timbre.from_bytes(records.feature("timbres", track))
 
 
 def _to_references(timbres: Sequence[Timbre], references: Sequence[Timbre]) -> Doubles:

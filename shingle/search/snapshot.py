@@ -1,7 +1,10 @@
 """One version of a catalogue, as a search sees it, with what queries cache of that version."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from typing import TypeVar
+from weakref import proxy
 
 import numpy as np
 
@@ -21,11 +24,17 @@ from shingle.verdict.chance import Exposure
 from shingle.verdict.copies import typical_strengths
 from shingle_index.search import Hits, Index, Request
 
+Answer = TypeVar("Answer")
+
 CACHED_SIGN_BYTES = 32 << 20
 
 
 class Snapshot(ABC):
-    """A query reads stored data through the abstract methods alone. Track ids fit 30 bits."""
+    """A query reads stored data through the abstract methods alone. Track ids fit 30 bits.
+
+    Each call of one may cross a network. Its caches form no cycle, so that they and the mapped file
+    are freed as soon as it is dropped.
+    """
 
     def __init__(
         self,
@@ -54,14 +63,29 @@ class Snapshot(ABC):
         """Tracks × blocks of the query × 2: the best agreement of their signs, and its place."""
 
     @abstractmethod
-    def feature(self, name: Feature, track: int) -> bytes: ...
-
-    @abstractmethod
-    def track(self, track: int) -> Track: ...
+    def read(
+        self, function: Callable[[Records, int], Answer], tracks: Sequence[int]
+    ) -> list[Answer]:
+        """For each track, what a function that can be pickled finds where the track is stored."""
 
     @abstractmethod
     def ids(self, limit: int | None = None) -> list[int]:
         """In the order of their contents' hashes."""
+
+    def expect(self, name: Feature, tracks: Sequence[int]) -> None:  # noqa: B027
+        """Say whose feature may be asked for next, in order, so that many can come together."""
+
+    def feature(self, name: Feature, track: int) -> bytes:
+        return self.features(name, [track])[0]
+
+    def features(self, name: Feature, tracks: Sequence[int]) -> list[bytes]:
+        return self.read(partial(_feature, name), tracks)
+
+    def track(self, track: int) -> Track:
+        return self.records_of([track])[0]
+
+    def records_of(self, tracks: Sequence[int]) -> list[Track]:
+        return self.read(Records.track, tracks)
 
     def finder(self, space: int, *, exact: bool) -> Finder:
         gate = self.thresholds.lfcc if space == LFCC else self.thresholds.pcp
@@ -82,7 +106,12 @@ class Snapshot(ABC):
 
     @cached_property
     def covers(self) -> CoverSearch:
-        return CoverSearch(self._profiles, self._reference_profiles, self.settings.covers)
+        me, settings = proxy(self), self.settings.covers
+        return CoverSearch(
+            lambda track: Profiles.from_bytes(me.feature("profiles", track)),
+            lambda: map(Profiles.from_bytes, me.references("profiles", settings.references)),
+            settings,
+        )
 
     @cached_property
     def passage_references(self) -> PassageReferences:
@@ -92,22 +121,9 @@ class Snapshot(ABC):
     def references(self, name: Feature, count: int) -> list[bytes]:
         """A feature of each track that the reranker compares with."""
         if self._references is None:
-            return [self.feature(name, track) for track in self.ids(count)]
+            return self.features(name, self.ids(count))
         with self._references.read() as records:
             return [records.feature(name, track) for track in records.ids(count)]
-
-    def discard(self) -> None:
-        """Free its caches and its map now. They form cycles, which would wait for a collection."""
-        if "covers" in vars(self):
-            vars(self.covers).clear()
-        vars(self).clear()
-
-    def _profiles(self, track: int) -> Profiles:
-        return Profiles.from_bytes(self.feature("profiles", track))
-
-    def _reference_profiles(self) -> list[Profiles]:
-        stored = self.references("profiles", self.settings.covers.references)
-        return list(map(Profiles.from_bytes, stored))
 
 
 class FolderSnapshot(Snapshot):
@@ -142,21 +158,17 @@ class FolderSnapshot(Snapshot):
     def scan(self, query: Words, tracks: Ints) -> Ints:
         return scan(query, map(self.signs, tracks.tolist()))
 
-    def feature(self, name: Feature, track: int) -> bytes:
-        return self.records.feature(name, track)
-
-    def track(self, track: int) -> Track:
-        return self.records.track(track)
+    def read(
+        self, function: Callable[[Records, int], Answer], tracks: Sequence[int]
+    ) -> list[Answer]:
+        return [function(self.records, track) for track in tracks]
 
     def ids(self, limit: int | None = None) -> list[int]:
         return self.records.ids(limit)
 
-    def holds(self, track: int) -> bool:
-        return track in self._ids
 
-    @cached_property
-    def _ids(self) -> frozenset[int]:
-        return frozenset(self.ids())
+def _feature(name: Feature, records: Records, track: int) -> bytes:
+    return records.feature(name, track)
 
 
 def _words(stored: bytes) -> Words:

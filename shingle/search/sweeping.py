@@ -99,7 +99,9 @@ class WindowSearch:
             query[number] = aligner.signs(PITCHES[number])
         scores = self._snapshot.screen(query, found)
         passed = np.flatnonzero(scores >= SCREEN_FLOOR)
-        return lines_of(distinct(found[passed[np.argsort(-scores[passed], kind="stable")]]))
+        best = distinct(found[passed[np.argsort(-scores[passed], kind="stable")]])
+        self._snapshot.expect("signs", best.track.tolist())
+        return lines_of(best)
 
     def _scanned(self, sweep: Sweep) -> Iterator[tuple[int, Line]]:
         """The best offsets of the tracks that lead in counts, for what is still unexplained."""
@@ -113,8 +115,10 @@ class WindowSearch:
         first = max(min(first, last - 4 * BLOCK_FRAMES), 0)
         signs = self._heard(sweep.hiding).aligner.blurred_signs()[first : last + BLOCK_FRAMES // 2]
         found: Ints = snapshot.scan(signs, np.array(leaders, np.int64))
-        for block in range(found.shape[1]):
-            for row in np.argsort(-found[:, block, 0], kind="stable")[:SCANNED_TRIES].tolist():
+        best = np.argsort(-found[:, :, 0].T, kind="stable")[:, :SCANNED_TRIES]
+        snapshot.expect("signs", [leaders[row] for row in best.flat])
+        for block, rows in enumerate(best.tolist()):
+            for row in rows:
                 back = min(block, 1) * BLOCK_FRAMES  # the middle of the blocks that agreed
                 frame, place = first + block * BLOCK_FRAMES - back, int(found[row, block, 1]) - back
                 if found[row, block, 0]:

@@ -85,9 +85,16 @@ _REFUSALS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def create_app(folder: Path, policy: Policy, *, jobs: int, references: Path | None) -> FastAPI:
-    catalogue = Catalogue(folder, references=references)
-    blank = tasks.Task(folder, references)
+def create_app(
+    folder: Path,
+    policy: Policy,
+    *,
+    jobs: int,
+    references: Path | None,
+    scheduler: str | None = None,
+) -> FastAPI:
+    catalogue = Catalogue(folder, references=references, scheduler=scheduler)
+    blank = tasks.Task(folder, references, scheduler)
     pool = Pool(jobs, policy.queue, partial(tasks.warm_up, blank))
 
     @asynccontextmanager

@@ -8,7 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from shingle.errors import CatalogueError, ShingleError
+from shingle.errors import CatalogueError, ClusterError, ShingleError
 from shingle.service.policy import Policy
 from shingle.service.pool import BusyError
 from shingle.service.tasks import ParameterError
@@ -58,6 +58,10 @@ def explain_errors(app: FastAPI) -> None:
     @app.exception_handler(CatalogueError)
     async def unusable(_: Request, error: CatalogueError) -> JSONResponse:
         return _refusal(500, f"cannot use the catalogue: {error.cause}")
+
+    @app.exception_handler(ClusterError)
+    async def unreachable(_: Request, error: ClusterError) -> JSONResponse:
+        return _refusal(500, "cannot use the catalogue: its cluster is out of reach")
 
 
 def _refusal(status: int, why: str, **headers: str) -> JSONResponse:

@@ -4,13 +4,15 @@ The index compares sketches, so the model is fitted to the distances that sketch
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from shingle.arrays import Doubles, Ints
-from shingle.background.model import Background, Gate
+from shingle.background.model import Background, Gate, Thresholds
 from shingle.errors import CatalogueError
+from shingle.storage.parts import Parts
 from shingle.storage.records import Records
 from shingle_index import postings
 from shingle_index.hashing import TABLE_SHIFT, bits_to_distance
@@ -39,9 +41,14 @@ class Fit:
     shares: dict[float, float]  # below each of the model's quantiles, the share really found
 
 
-def fit(records: Records, space: int, false_positive_rate: float) -> Fit:
+def store(parts: Parts, thresholds: Thresholds | None) -> None:
+    """In every part, though a search goes by the first."""
+    parts.write_each(_put, [(part, thresholds) for part in range(parts.count)])
+
+
+def fit(parts: Parts, space: int, false_positive_rate: float) -> Fit:
     rng = np.random.default_rng(0)
-    tracks = _sketches(records, space)
+    tracks = [s for s in parts.sample(partial(_sketches, space), SAMPLED_TRACKS) if len(s)]
     if len(tracks) < MIN_TRACKS:
         raise CatalogueError(f"a fit needs {MIN_TRACKS} tracks of music, and it has {len(tracks)}")
     pairs = np.column_stack(np.triu_indices(len(tracks), 1))
@@ -76,14 +83,16 @@ def _distances(bits: Ints | Doubles) -> Doubles:
     return bits_to_distance(np.maximum(bits, 0.5))
 
 
-def _sketches(records: Records, space: int) -> list[Sketches]:
-    """Those of each sampled track that has any, in the order of time."""
-    ids = records.ids(SAMPLED_TRACKS)
+def _put(records: Records, thresholds: list[Thresholds | None]) -> None:
+    records.put_calibration(*thresholds)
+
+
+def _sketches(space: int, records: Records, ids: list[int]) -> list[Sketches]:
+    """Those of each track, in the order of time."""
     found = postings.join([
         part[(part["key"] >> TABLE_SHIFT == 0) & np.isin(part["track"], ids)]
         for part in postings.scan(records.transaction, space)
     ])  # fmt: skip
     found = found.take(np.argsort(found["position"]))
     owners = found["track"].copy()
-    tracks = (found["sketch"][owners == track] for track in ids)
-    return [sketches for sketches in tracks if len(sketches)]
+    return [found["sketch"][owners == track] for track in ids]

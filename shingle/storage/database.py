@@ -102,5 +102,6 @@ class Database(Parts):
 
 
 def sharded_error(folder: Path) -> CatalogueError:
-    commands = "index, query, list, info, label, remove, merge, compact and verify"
-    return CatalogueError(f"it is in shards, which only {commands} reach, with --scheduler", folder)
+    return CatalogueError(
+        "it is in shards, which need --scheduler and cannot be references", folder
+    )

@@ -41,6 +41,7 @@ class Entry:
     is_known: bool = False  # so are these contents, and only their facts may be wanted
     former_paths: tuple[str, ...] = ()  # where they are indexed, and have moved from
     is_first: bool = False  # none of their other files is at hand
+    least_id: int = 0  # if they become a new track
 
     def __fspath__(self) -> str:
         return self.path
@@ -99,7 +100,9 @@ class Indexer:
 
     def commit(self) -> None:
         parts = self._parts
-        homed = [(parts.home(pending[0].sha256), pending) for pending in self._pending]
+        homes = [parts.home(entry.sha256) for entry, _ in self._pending]
+        placed = zip(homes, parts.least_ids(homes), self._pending, strict=True)
+        homed = [(home, (replace(e, least_id=id), found)) for home, id, (e, found) in placed]
         outcomes = dict(pair for part in parts.write_each(_store_all, homed) for pair in part)
         linked = {e.path: home for home, (e, _) in homed if outcomes[e.path] != "removed"}
         for path in displace(parts, linked):
@@ -240,7 +243,7 @@ def _store(records: Records, entry: Entry, found: Found) -> Outcome:
     if track is not None:
         outcome = "unchanged" if before and before[0] == track else "linked"
     elif isinstance(found, Analysis):
-        track = records.add(entry.sha256, found)
+        track = records.add(entry.sha256, found, least_id=entry.least_id)
         outcome = "replaced" if before else "added"
     else:
         return "removed"

@@ -1,15 +1,19 @@
 """Copy the tracks of one catalogue into another, without their audio."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
+from pathlib import Path
 
 import numpy as np
 
-from shingle.background.model import Thresholds
 from shingle.errors import CatalogueError
 from shingle.results import Track
-from shingle.storage import labels, stored_settings, upkeep
+from shingle.storage import calibration, labels, stored_settings, upkeep
 from shingle.storage.database import Database
+from shingle.storage.gathering import gathered
 from shingle.storage.parts import Parts
 from shingle.storage.places import Stamp
 from shingle.storage.records import LFCC, PCP, Analysis, Records
@@ -34,41 +38,46 @@ class _Arrival:
     stamps: dict[str, Stamp]  # by path
     analysis: Analysis
     now: dict[str, Stamp | None] = field(default_factory=dict)  # of the files at disputed paths
+    least_id: int = 0
 
 
-def merge(target: Parts, source: Database) -> MergeSummary:
-    """Each track is committed whole, and merging again adds only what is missing."""
+def merge(target: Parts, source: Parts, scratch: Path | None = None) -> MergeSummary:
+    """Each track is committed whole, and merging again adds only what is missing.
+
+    A source in shards is first copied to this machine, into `scratch` or a temporary folder.
+    """
     _check_compatible(target, source)
     if not isinstance(target, Database) and not any(target.read_each(len)):
-        # Shards cannot be calibrated, and are to judge as the catalogue that is split did.
-        calibration = source.read_part(0, Records.calibration)
-        target.write_each(_put_calibration, [(part, calibration) for part in range(target.count)])
+        # Shards are to judge as the catalogue that is split did.
+        calibration.store(target, source.read_part(0, Records.calibration))
     summary = MergeSummary()
-    with (
-        source.read() as theirs,
-        by_track(theirs.transaction, LFCC) as lfcc,
-        by_track(theirs.transaction, PCP) as pcp,
-    ):
+    with gathered(source, scratch) as databases, ExitStack() as stack:
+        parts = [stack.enter_context(database.read()) for database in databases]
         batch: list[_Arrival] = []
+        streams = [stack.enter_context(closing(_arrivals(theirs))) for theirs in parts]
+        for _, arrival in heapq.merge(*streams, key=itemgetter(0)):
+            batch.append(arrival)
+            if sum(arrival.record.seconds for arrival in batch) >= COMMIT_SECONDS_OF_AUDIO:
+                _commit(target, batch, summary)
+                batch = []
+        _commit(target, batch, summary)
+        for theirs in parts:
+            for record in theirs.shelf.records():
+                shelved = record, theirs.shelf.signs(record.sha256)
+                target.write_each(_shelve, [(target.home(record.sha256), shelved)])
+    summary.conflicts = labels.reunite(target) | summary.conflicts
+    return summary
+
+
+def _arrivals(theirs: Records) -> Generator[tuple[int, _Arrival], None, None]:
+    """By their ids, in order."""
+    with by_track(theirs.transaction, LFCC) as lfcc, by_track(theirs.transaction, PCP) as pcp:
         for track, record in theirs.tracks():
             spaces = lfcc[track], pcp[track]
             analysis = Analysis(record.seconds, theirs.features(track), spaces, record.tags, [])
             if analysis.contents(track) != theirs.contents(record.sha256):
                 raise CatalogueError(f"it is damaged: the track {record.path} has changed")
-            batch.append(_Arrival(record, theirs.stamps(record.paths), analysis))
-            if sum(arrival.record.seconds for arrival in batch) >= COMMIT_SECONDS_OF_AUDIO:
-                _commit(target, batch, summary)
-                batch = []
-        _commit(target, batch, summary)
-        for record in theirs.shelf.records():
-            shelved = record, theirs.shelf.signs(record.sha256)
-            target.write_each(_shelve, [(target.home(record.sha256), shelved)])
-    summary.conflicts = labels.reunite(target) | summary.conflicts
-    return summary
-
-
-def _put_calibration(records: Records, calibrations: list[Thresholds | None]) -> None:
-    records.put_calibration(*calibrations)
+            yield track, _Arrival(record, theirs.stamps(record.paths), analysis)
 
 
 def _shelve(records: Records, shelved: list[tuple[Track, bytes]]) -> None:
@@ -76,7 +85,7 @@ def _shelve(records: Records, shelved: list[tuple[Track, bytes]]) -> None:
         records.shelve(record, signs)
 
 
-def _check_compatible(target: Parts, source: Database) -> None:
+def _check_compatible(target: Parts, source: Parts) -> None:
     difference = stored_settings.difference(
         *map(stored_settings.flat, (source.settings, target.settings))
     )
@@ -92,9 +101,8 @@ def _check_compatible(target: Parts, source: Database) -> None:
 
 def _commit(target: Parts, batch: Sequence[_Arrival], summary: MergeSummary) -> None:
     ours = upkeep.stamps(target, [path for arrival in batch for path in arrival.stamps])
-    homed = []
-    for arrival in batch:
-        home = target.home(arrival.record.sha256)
+    homes, homed = [target.home(arrival.record.sha256) for arrival in batch], []
+    for arrival, home, least_id in zip(batch, homes, target.least_ids(homes), strict=True):
         now = {path: Stamp.at(path) for path in arrival.stamps if ours[path]}
         # Its home decides for itself, within the commit.
         unopposed = {
@@ -104,7 +112,7 @@ def _commit(target: Parts, batch: Sequence[_Arrival], summary: MergeSummary) -> 
                 _prevails(stamp, own, now[path]) for part, own in ours[path].items() if part != home
             )
         }
-        homed.append((home, replace(arrival, stamps=unopposed, now=now)))
+        homed.append((home, replace(arrival, stamps=unopposed, now=now, least_id=least_id)))
     for part in target.write_each(_store_all, homed):
         summary.added += part.added
         summary.known += part.known
@@ -131,7 +139,7 @@ def _store(records: Records, arrival: _Arrival, summary: MergeSummary) -> None:
     if track is not None:
         summary.known += 1
     elif stamps:
-        track = records.add(theirs.sha256, arrival.analysis)
+        track = records.add(theirs.sha256, arrival.analysis, least_id=arrival.least_id)
         summary.added += 1
     else:
         summary.outdated += 1

@@ -2,12 +2,14 @@
 
 Each part holds whole tracks with their paths, and a range of the contents' hashes. Work on a
 catalogue is written once, as functions of one database whose arguments and answers can be pickled.
+In the whole, track `n` of part `p` goes by `n · count + p`.
 """
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
@@ -24,6 +26,7 @@ Answer = TypeVar("Answer")
 Item = TypeVar("Item")
 Arguments = ParamSpec("Arguments")
 MANIFEST = "shards.json"  # all that the folder of a sharded catalogue holds
+TRACK_IDS = 1 << 30
 
 
 class Parts(ABC):
@@ -54,6 +57,31 @@ class Parts(ABC):
 
     def home(self, sha256: str) -> int:
         return int(sha256[:8], 16) * self.count >> 32
+
+    def least_ids(self, homes: Sequence[int]) -> list[int]:
+        """For new tracks in these parts, ids that keep their order in the whole.
+
+        Ties in a search go to the earlier track, so parts then answer as one database would. The
+        gaps that this leaves may use up only half of all ids.
+        """
+        if self.count == 1:
+            return [0] * len(homes)
+        nexts = self.read_each(attrgetter("next_id"))
+        last, ids = max((n - 1) * self.count + part for part, n in enumerate(nexts)), []
+        for home in homes:
+            last += 1 + (home - last - 1) % self.count
+            ids.append(last // self.count if last < TRACK_IDS // 2 else 0)
+        return ids
+
+    def sample(
+        self, function: Callable[[Records, list[int]], list[Item]], tracks: int
+    ) -> list[Item]:
+        """An item for each of so many tracks: the first in the order of their contents' hashes."""
+        found: list[Item] = []
+        for part in range(self.count):
+            if len(found) < tracks:
+                found += self.read_part(part, _sample, function, tracks - len(found))
+        return found
 
     def each(self, call: Callable[["Database"], Answer]) -> list[Answer]:
         return self.run(dict.fromkeys(range(self.count), call))
@@ -93,6 +121,12 @@ def _read(
 ) -> Answer:
     with database.read() as records:
         return function(records, *arguments, **keywords)
+
+
+def _sample(
+    records: Records, function: Callable[[Records, list[int]], list[Item]], tracks: int
+) -> list[Item]:
+    return function(records, records.ids(tracks))
 
 
 def _write(

@@ -143,6 +143,9 @@ class Records:
         """If not, no track needs to look for its twins."""
         return self.rows.get("meta", b"labelled") is not None
 
+    def holds(self, track: int) -> bool:
+        return self.rows.get("tracks", _key(track)) is not None
+
     def track(self, track: int) -> Track:
         return parse_track(self.rows.require("tracks", _key(track)))
 
@@ -184,9 +187,10 @@ class Records:
     def paths(self) -> list[str]:
         return [path for _, record in self.tracks() for path in record.paths]
 
-    def add(self, sha256: str, analysis: Analysis) -> int:
+    def add(self, sha256: str, analysis: Analysis, *, least_id: int = 0) -> int:
         """A new track, yet to be linked to a path."""
-        track = self._update_totals(ids=1, seconds=analysis.seconds)
+        track = max(self.next_id, least_id)
+        self._update_totals(next_id=track + 1, seconds=analysis.seconds)
         self._put_track(track, Track((), analysis.seconds, sha256, analysis.tags))
         for name, value in analysis.features.items():
             self.transaction.put(name, _key(track), value)
@@ -233,7 +237,7 @@ class Records:
                 self.transaction.delete(table, _key(track))
             self.rows.delete("contents", bytes.fromhex(record.sha256))
             self._indexes[LFCC].remove(track, within=self.transaction)
-            self._update_totals(ids=0, seconds=-record.seconds)
+            self._update_totals(next_id=self.next_id, seconds=-record.seconds)
         self._last_paths = {}
 
     def shelve(self, record: Track, signs: bytes) -> None:
@@ -243,12 +247,9 @@ class Records:
     def unshelve(self, record: Track) -> None:
         self.shelf.delete(record, is_indexed=self.contents(record.sha256) is not None)
 
-    def _update_totals(self, *, ids: int, seconds: float) -> int:
-        """Returns the id that was next."""
-        totals = self.rows.json(b"totals")
-        next_id, milliseconds = totals["next_id"], totals["milliseconds"] + round(1000 * seconds)
-        self.rows.put_json(b"totals", {"next_id": next_id + ids, "milliseconds": milliseconds})
-        return int(next_id)
+    def _update_totals(self, *, next_id: int, seconds: float) -> None:
+        milliseconds = self.rows.json(b"totals")["milliseconds"] + round(1000 * seconds)
+        self.rows.put_json(b"totals", {"next_id": next_id, "milliseconds": milliseconds})
 
     def _put_track(self, track: int, record: Track) -> None:
         self.rows.put("tracks", _key(track), track_bytes(record))

@@ -1,19 +1,16 @@
-"""Remove tracks, and compact or back up a catalogue."""
+"""Remove tracks, and compact a catalogue."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from shingle.errors import CatalogueError, ShingleError
+from shingle.errors import ShingleError
 from shingle.results import Removal, Track
-from shingle.storage import labels, places, verifying
+from shingle.storage import labels, places
 from shingle.storage.database import Database
 from shingle.storage.parts import Parts
 from shingle.storage.places import IN_MEMORY, Stamp
 from shingle.storage.records import Records, compacted
-from shingle_index.store import is_draft
 
 Spellings = dict[str, list[str]]  # what each path that a user gave may be indexed as
 
@@ -90,32 +87,6 @@ def compact(database: Database) -> int:
         database.upgrade()
         database.store.compact(compacted)
         return before - database.store.size_bytes
-
-
-def back_up(database: Database, target: Path) -> None:
-    """Damage is not copied, or it would take the place of the good backups before it."""
-    folder = Path(os.path.realpath(target))
-    is_new = not folder.exists()
-    if not is_new and not (folder.is_dir() and all(map(_is_clutter, folder.iterdir()))):
-        raise ShingleError(f"a backup needs a new or empty folder, and {target} is neither")
-    if faults := verifying.faults(database):
-        cause = faults[0].removeprefix("it is damaged: ")
-        raise CatalogueError(f"it is damaged, so no backup was made: {cause}", database.folder)
-    try:
-        with database.errors():
-            database.store.copy(folder, compacted)
-    except CatalogueError as error:
-        raise ShingleError(f"cannot back up to {target}: {error.cause}") from error
-    finally:
-        if is_new:
-            with suppress(OSError):
-                folder.rmdir()  # only if it is still empty
-
-
-def _is_clutter(path: Path) -> bool:
-    """What a system puts on an empty disk, or a backup that was killed left there."""
-    made_by_systems = ("lost+found", "System Volume Information", "$RECYCLE.BIN")
-    return path.name.startswith(".") or path.name in made_by_systems or is_draft(path)
 
 
 def _refuse_missing_disk(parts: Parts, gone: set[str]) -> None:

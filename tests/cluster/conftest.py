@@ -23,6 +23,10 @@ def until(condition):
     return value
 
 
+def parsed(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
 class Machines:
     def __init__(self, folder):
         self.folder = folder
@@ -98,3 +102,15 @@ def shingle(cluster, monkeypatch, capfd):
         return output
 
     return run
+
+
+@pytest.fixture
+def split(shingle, six_tracks, tmp_path):
+    """The six tracks in two shards, one with each worker."""
+    shingle("merge", tmp_path / "split", six_tracks, "--shards", 2)
+    return tmp_path / "split"
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setenv("SHINGLE_PATIENCE_SECONDS", "1")

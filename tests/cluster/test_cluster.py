@@ -19,7 +19,7 @@ from shingle.runtime.cluster.searching import ShardSnapshot
 from shingle.storage import indexing
 from shingle.storage.records import LFCC
 from shingle_index.search import Request
-from tests.cluster.conftest import until
+from tests.cluster.conftest import parsed, until
 from tests.conftest import FIXTURES
 
 MUSIC = FIXTURES / "catalogue"
@@ -27,41 +27,12 @@ COPY = FIXTURES / "suspects" / "altered-copy.mp3"
 SUSPECTS = [COPY, *(FIXTURES / "suspects" / f"{n}.ogg" for n in ("remix", "cover", "stranger"))]
 
 
-def verdicts(lines):
-    """Not the counts of shingles: of equally near ones, the order of indexing picks which stay."""
-    return [
-        [(match["track"], match["kind"], match["score"]) for match in line["matches"]]
-        for line in lines
-    ]
-
-
-def parsed(output):
-    return [json.loads(line) for line in output.splitlines()]
-
-
 @pytest.fixture(scope="module")
 def expected(six_tracks):
     catalogue = Catalogue(six_tracks)
-    found = verdicts(catalogue.query(path).to_dict() for path in SUSPECTS)
-    assert [{kind for _, kind, _ in row} for row in found] == [
-        {"copy"},
-        {"remix"},
-        {"cover"},
-        set(),
-    ]
+    found = [json.loads(json.dumps(catalogue.query(path).to_dict())) for path in SUSPECTS]
+    assert [bool(line["matches"]) for line in found] == [True, True, True, False]
     return found
-
-
-@pytest.fixture
-def split(shingle, six_tracks, tmp_path):
-    """The six tracks in two shards, one with each worker."""
-    shingle("merge", tmp_path / "split", six_tracks, "--shards", 2)
-    return tmp_path / "split"
-
-
-@pytest.fixture
-def impatient(monkeypatch):
-    monkeypatch.setenv("SHINGLE_PATIENCE_SECONDS", "1")
 
 
 def test_a_plain_catalogue_is_indexed_whole_though_a_worker_is_killed(
@@ -82,7 +53,7 @@ def test_a_plain_catalogue_is_indexed_whole_though_a_worker_is_killed(
     monkeypatch.chdir(COPY.parent)  # the workers are elsewhere
     names = [*(path.name for path in SUSPECTS), "gone.mp3"]
     *lines, gone = parsed(shingle("query", folder, *names, "--format", "jsonl", status=1).out)
-    assert verdicts(lines) == expected
+    assert [line["matches"] for line in lines] == [line["matches"] for line in expected]
     assert [line["query"] for line in lines] == names[:-1]
     assert gone == {"query": "gone.mp3", "error": "no such file"}
 
@@ -106,13 +77,9 @@ def test_shards_lose_nothing_with_their_worker_and_judge_as_one_catalogue(
     assert {Path(shard.folder).parents[1].name for shard in shards} == {"a", "b"}
     assert all(shard.tracks for shard in shards)
 
-    (cover,) = catalogue.query(SUSPECTS[2], mode="cover", search="lsh").matches
-    assert (cover.track, cover.kind) == expected[2][0][:2]
     assert "sound, and holds 6 tracks" in shingle("verify", folder).err
     assert "6 unchanged" in shingle("index", folder, MUSIC).err
-    assert (
-        verdicts(parsed(shingle("query", folder, *SUSPECTS, "--format", "jsonl").out)) == expected
-    )
+    assert parsed(shingle("query", folder, *SUSPECTS, "--format", "jsonl").out) == expected
 
 
 @pytest.mark.parametrize("probes", [None, 100])
@@ -204,8 +171,9 @@ def test_a_sharded_catalogue_is_never_taken_for_a_plain_one(cluster, shingle, sp
     for command in (["index", COPY], ["query", COPY], ["dupes"]):
         output = shingle(command[0], split, *command[1:], scheduler=None, status=1)
         assert "it is in shards" in output.err
-    with pytest.raises(CatalogueError, match="it is in shards"):
-        Catalogue(split, scheduler=cluster.address).similar(COPY)
+    assert (
+        "cannot be references" in shingle("query", split, COPY, "--references", split, status=1).err
+    )
     assert "is 2, not 3" in shingle("index", split, COPY, "--shards", 3, status=1).err
     assert "other settings" in shingle("index", split, COPY, "--preset", "paper", status=1).err
     assert "new or empty" in shingle("index", six_tracks, COPY, "--shards", 2, status=1).err

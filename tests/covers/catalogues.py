@@ -48,6 +48,7 @@ def snapshot_of(tracks, index=None, load_references=None):
         tracks=len(tracks),
         seconds=sum(map(len, profiles)) * SETTINGS.profile_seconds,
         ids=lambda: range(len(tracks)),
+        expect=lambda name, tracks: None,
         signs=lambda track: signs_of(tracks[track].details).view("<u8"),
         search=lambda space, vectors, request: index(vectors, request),
         covers=CoverSearch(profiles.__getitem__, load_references, SETTINGS),

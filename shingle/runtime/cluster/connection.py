@@ -13,7 +13,7 @@ from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from shingle import __version__
-from shingle.errors import ShingleError
+from shingle.errors import ClusterError, ShingleError
 from shingle.storage.records import FORMAT
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _clients: dict[str, "Client"] = {}
 _connecting = Lock()
 
 
-class WorkerLostError(ShingleError):
+class WorkerLostError(ClusterError):
     """The workers that could answer have left the cluster."""
 
 
@@ -47,7 +47,7 @@ class Cluster:
         except ValueError:
             raise ShingleError(f"SHINGLE_PATIENCE_SECONDS is a number, not {given!r}") from None
         if not cluster.awaited(cluster.threads):
-            raise ShingleError(f"the scheduler {address} has no workers")
+            raise ClusterError(f"the scheduler {address} has no workers")
         return cluster
 
     @property
@@ -122,8 +122,8 @@ class Cluster:
         except (OSError, CancelledError) as error:
             raise self._lost() from error
 
-    def _lost(self) -> ShingleError:
-        return ShingleError(f"the connection to the scheduler {self.address} was lost")
+    def _lost(self) -> ClusterError:
+        return ClusterError(f"the connection to the scheduler {self.address} was lost")
 
     def _new_client(self) -> "Client":
         try:
@@ -135,7 +135,7 @@ class Cluster:
         try:
             client = Client(self.address, timeout=self.patience_seconds, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise ShingleError(f"cannot reach the scheduler {self.address}: {error}") from error
+            raise ClusterError(f"cannot reach the scheduler {self.address}: {error}") from error
         atexit.register(client.close)
         return client
 

@@ -1,41 +1,39 @@
 """Search every shard as one catalogue. Shards supply data; the unchanged query judges it, once.
 
-Track `n` of shard `s` goes by `n · shards + s`. No transaction stays open between calls. That is
-sound because a track's features never change and its id is never used again: tracks that arrive
-during a query are left out of it, and if one that it needs has gone, the query starts again.
+No transaction stays open between calls. That is sound because a track's features never change and
+its id is never used again: tracks that arrive during a query are left out of it, and if one that it
+needs has gone, the query starts again.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
+from itertools import islice, product
 from operator import methodcaller
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shingle.arrays import Doubles, Flags, Floats, Ints, Words
 from shingle.background.model import Thresholds
-from shingle.decoding import Source
 from shingle.errors import CatalogueError
-from shingle.results import Result, Track
 from shingle.retrieval.candidates import Candidates
 from shingle.runtime.cluster.shards import Shards
 from shingle.search.searcher import FolderSearcher, Searcher, one_blas_thread
 from shingle.search.snapshot import FolderSnapshot, Snapshot
-from shingle.settings import Options
 from shingle.storage.database import Database
-from shingle.storage.records import SPACES, Feature
+from shingle.storage.parts import TRACK_IDS
+from shingle.storage.records import SPACES, Feature, Records
 from shingle_index.search import Hits, Request
 
 Answer = TypeVar("Answer")
 
 ATTEMPTS = 3
-CACHED_FEATURES = 512
+FETCHED_TRACKS = 96  # at once: a cover search's shortlist, and about 3 MB of signs
+CACHED_BYTES = 32 << 20
 BEYOND_DISTANCE = 8  # unit vectors are at most 4 apart
-TRACK_IDS = 1 << 30
 
 
 class OutdatedError(CatalogueError):
@@ -64,21 +62,18 @@ class ShardSearcher(Searcher):
     def searching(self) -> Iterator[Snapshot]:
         with self._lock, one_blas_thread():
             states = self._shards.ask(dict.fromkeys(range(self._shards.count), _state))
-            if self._snapshot and self._snapshot.states != states:
-                self._snapshot.discard()
-                self._snapshot = None
-            if not self._snapshot:
+            if not self._snapshot or self._snapshot.states != states:
                 self._snapshot = ShardSnapshot(self._shards, states, self.references)
             yield self._snapshot
 
     def opener(self) -> Callable[[], Searcher]:
         return partial(ShardSearcher, self._shards.portable(), *self.folders)
 
-    def query(self, source: Source, options: Options) -> Result:
+    def run(self, work: Callable[[Snapshot], Answer]) -> Answer:
         for _ in range(ATTEMPTS - 1):
             with suppress(OutdatedError):
-                return super().query(source, options)
-        return super().query(source, options)
+                return super().run(work)
+        return super().run(work)
 
 
 class ShardSnapshot(Snapshot):
@@ -94,8 +89,9 @@ class ShardSnapshot(Snapshot):
             raise CatalogueError("it has run out of track ids", shards.folder)
         self.states = states
         self._shards, self._count = shards, shards.count
-        self._feature = lru_cache(CACHED_FEATURES)(self._fetch_feature)
-        self._ids = lru_cache(self._fetch_ids)
+        self._expected: dict[Feature, list[int]] = {}
+        self._fetched: dict[tuple[Feature, int], bytes] = {}
+        self._ids: dict[int | None, list[int]] = {}  # by limit
 
     def search(self, space: int, vectors: Floats, request: Request) -> Hits:
         total = sum(state.vectors[space] for state in self.states)
@@ -109,45 +105,62 @@ class ShardSnapshot(Snapshot):
 
     def screen(self, query: Words, candidates: Candidates) -> Doubles:
         local = replace(candidates, track=candidates.track // self._count)
-        return self._by_row(candidates.track, lambda own: methodcaller("screen", query, local[own]))
+        parts, order = self._by_home(
+            candidates.track, lambda own: methodcaller("screen", query, local[own])
+        )
+        return np.asarray(np.concatenate(parts)[order])
 
     def scan(self, query: Words, tracks: Ints) -> Ints:
         local = tracks // self._count
-        return self._by_row(tracks, lambda own: methodcaller("scan", query, local[own]))
+        parts, order = self._by_home(tracks, lambda own: methodcaller("scan", query, local[own]))
+        return np.asarray(np.concatenate(parts)[order])
 
-    def feature(self, name: Feature, track: int) -> bytes:
-        return self._feature(name, track)
-
-    def track(self, track: int) -> Track:
-        local, shard = divmod(track, self._count)
-        record: Track = self._ask({shard: methodcaller("track", local)})[0]
-        return record
+    def read(
+        self, function: Callable[[Records, int], Answer], tracks: Sequence[int]
+    ) -> list[Answer]:
+        ids = np.array(tracks, np.int64)
+        parts, order = self._by_home(
+            ids, lambda own: methodcaller("read", function, (ids[own] // self._count).tolist())
+        )
+        answers = [answer for part in parts for answer in part]
+        return [answers[row] for row in order]
 
     def ids(self, limit: int | None = None) -> list[int]:
-        return self._ids(limit)
-
-    def _fetch_feature(self, name: Feature, track: int) -> bytes:
-        local, shard = divmod(track, self._count)
-        stored: bytes = self._ask({shard: methodcaller("feature", name, local)})[0]
-        return stored
-
-    def _fetch_ids(self, limit: int | None) -> list[int]:
         """The shards hold ranges of hashes, in order."""
-        return [
-            track * self._count + shard
-            for shard, tracks in enumerate(self._ask_all(methodcaller("ids", limit)))
-            for track in tracks
-            if track < self.states[shard].next_id
-        ][:limit]
+        if limit not in self._ids:
+            self._ids[limit] = [
+                track * self._count + shard
+                for shard, tracks in enumerate(self._ask_all(methodcaller("ids", limit)))
+                for track in tracks
+                if track < self.states[shard].next_id
+            ][:limit]
+        return self._ids[limit]
 
-    def _by_row(
-        self, tracks: Ints, call: Callable[[Ints], Callable[[FolderSnapshot], NDArray[Any]]]
-    ) -> NDArray[Any]:
-        """A row for each track. `call` asks one shard for the rows of its own."""
+    def expect(self, name: Feature, tracks: Sequence[int]) -> None:
+        self._expected[name] = list(dict.fromkeys(tracks))
+
+    def feature(self, name: Feature, track: int) -> bytes:
+        """It comes with those that are expected after it."""
+        if (name, track) not in self._fetched:
+            if sum(map(len, self._fetched.values())) > CACHED_BYTES:
+                self._fetched = {}
+            expected = self._expected.get(name, [])
+            wanted = expected[expected.index(track) :] if track in expected else [track]
+            batch = list(
+                islice((t for t in wanted if (name, t) not in self._fetched), FETCHED_TRACKS)
+            )
+            self._fetched.update(
+                zip(product([name], batch), self.features(name, batch), strict=True)
+            )
+        return self._fetched[name, track]
+
+    def _by_home(
+        self, tracks: Ints, call: Callable[[Ints], Callable[[FolderSnapshot], Any]]
+    ) -> tuple[list[Any], Ints]:
+        """Each shard's answer about its own rows, and where each row is once these are joined."""
         homes = tracks % self._count
-        rows = {shard: np.flatnonzero(homes == shard) for shard in np.unique(homes).tolist()}
-        parts = self._ask({shard: call(own) for shard, own in rows.items()})
-        return np.asarray(np.concatenate(parts)[np.concatenate(list(rows.values())).argsort()])
+        calls = {home: call(np.flatnonzero(homes == home)) for home in np.unique(homes).tolist()}
+        return self._ask(calls), homes.argsort(kind="stable").argsort()
 
     def _ask_all(self, call: Callable[[FolderSnapshot], Any]) -> list[Any]:
         return self._ask(dict.fromkeys(range(self._count), call))

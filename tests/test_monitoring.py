@@ -10,11 +10,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from shingle import AudioError, Catalogue
+from shingle import AudioError, Catalogue, Settings
 from shingle.decoding import Recording, stations, web
-from shingle.results import Event, Segment
+from shingle.results import Event, Segment, Track
 from shingle.search import live
 from shingle.search.live import Arrivals
+from shingle.search.monitor import watch
 from tests.conftest import COMMAND, FIXTURES
 from tests.encoding import write_audio
 
@@ -156,6 +157,25 @@ def test_a_password_is_not_printed(six_tracks, run_shingle, serve):
     assert done.returncode == 1
     assert done.stderr.startswith(f"shingle: {url.replace('//', '//ann:***@')}: ")
     assert "secret" not in done.stderr
+
+
+def test_a_match_s_rival_is_no_news_a_minute_later():
+    """A track that repeats itself fits in two places. The better one is forgotten first."""
+    winner, rival = Segment(3, 12, 40, 49, 1, 0), Segment(2, 14, 10, 22, 1, 0)
+    track = Track(("loop",), 60, "", {})
+    segments = iter([winner] * 35 + [rival] * 5)
+
+    def run(_work):
+        return [(0, track, SimpleNamespace(segments=[next(segments)], score=9))]
+
+    events = watch(
+        [np.zeros(80 * 11025, np.float32)], SimpleNamespace(settings=Settings(), run=run)
+    )
+    assert [(event.event, event.segment.track_start) for event in events] == [
+        ("start", 40),
+        ("end", 40),
+    ]
+    assert len(list(segments)) < 5
 
 
 def test_times_of_day_allow_for_a_burst_and_an_outage(monkeypatch):

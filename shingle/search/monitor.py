@@ -89,6 +89,9 @@ class _Monitor:
         known_until = playing.segment.query_end if playing else self._ended_at.get(track, -1)
         if segment.query_end <= known_until + (0 if playing else 1):
             return
+        is_past = self._seconds - segment.query_end > QUIET_SECONDS
+        if not playing and is_past and segment.query_start < known_until:
+            return  # it lost to the match that was reported, whose stretch is now forgotten
         if playing and _goes_on(playing.segment, segment):
             is_whole = segment.query_start < playing.segment.query_start + 5
             start = segment if is_whole else playing.segment

@@ -23,7 +23,7 @@ from shingle.results import (
     Result,
     Track,
 )
-from shingle.runtime.workers import run_each
+from shingle.runtime.workers import available_cores, run_each
 from shingle.search import similarity
 from shingle.search.searcher import Batch, FolderSearcher, Searcher, one_blas_thread
 from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
@@ -135,9 +135,14 @@ class Catalogue:
         digest.update(samples.data.tobytes())
         self._add(name, samples, digest.hexdigest())
 
-    def query(self, source: Source, **choices: Unpack[Choices]) -> Result:
-        """What a file or array copies, remixes or covers. Raises `AudioError` if it is unusable."""
-        return self._searcher.query(source, Options(**choices))
+    def query(
+        self, source: Source, *, jobs: int | None = None, **choices: Unpack[Choices]
+    ) -> Result:
+        """What a file or array copies, remixes or covers. Raises `AudioError` if it is unusable.
+
+        A long one is searched by `jobs` threads, by default one a core.
+        """
+        return self._searcher.query(source, Options(**choices), jobs or available_cores())
 
     def query_many(
         self,
@@ -291,16 +296,19 @@ class Catalogue:
     def _answers(
         self, sources: list[str | Samples], options: Options, jobs: int | None
     ) -> Iterator[Result | AudioError]:
+        threads = max((jobs or available_cores()) // max(len(sources), 1), 1)
         if len(sources) == 1:  # a worker would double the time to start
             try:
-                yield self._searcher.query(sources[0], options)
+                yield self._searcher.query(sources[0], options, threads)
             except AudioError as error:
                 yield error
             return
         if self._cluster:  # its workers are in other folders
             sources = [s and str(Path(s).absolute()) if isinstance(s, str) else s for s in sources]
         run = self._runner(self._searcher.folders) or run_each
-        work: Callable[..., Result] = Batch(self._searcher.opener(), options)
+        work: Callable[..., Result] = Batch(
+            self._searcher.opener(), options, 1 if self._cluster else threads
+        )
         for _, answer in run(work, sources, jobs=jobs):
             yield answer
 

@@ -24,10 +24,11 @@ class Addresses:
         """The address of each record, and its size in bytes."""
         if numbers.max(initial=-1) >= len(self._known):
             raise StoreError(f"it is damaged: a record of the table '{self._table}' is missing")
-        if len(new := numbers[self._known[numbers, 0] == 0]):
-            new = np.array(list(dict.fromkeys(new.tolist())))
-            self._known[new] = [
-                (np.frombuffer(view, np.uint8).ctypes.data, len(view))
-                for view in transaction.views(self._table, self._keys_of(new))
-            ]
+        with transaction.lock:
+            if len(new := numbers[self._known[numbers, 0] == 0]):
+                new = np.array(list(dict.fromkeys(new.tolist())))
+                self._known[new] = [
+                    (np.frombuffer(view, np.uint8).ctypes.data, len(view))
+                    for view in transaction.views(self._table, self._keys_of(new))
+                ]
         return self._known.take(numbers, axis=0)

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from threading import RLock
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -44,6 +45,7 @@ class Transaction:
         self._environment = environment  # stays registered for as long as its handle lives
         self._tables = environment.tables
         self.page_bytes = environment.page_bytes
+        self.lock = RLock()  # threads that share a read have to take turns, says LMDB
 
     @property
     def used_bytes(self) -> int:

@@ -1,8 +1,9 @@
 """Find the audio that a query shares with tracks, a window at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from math import log1p
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from shingle.alignment.copies import scrutiny
 from shingle.alignment.copies.aligner import CLEAR_STRENGTH, Aligner, Line, Trace
+from shingle.alignment.copies.following import RIVALS
 from shingle.alignment.copies.stretches import Proof, Stretch, extend
 from shingle.arrays import Words
 from shingle.results import Finding
@@ -45,12 +47,20 @@ class Matcher:
         self.stretches: dict[int, list[Stretch]] = defaultdict(list)  # in the whole query's frames
 
     def add(self, hearing: Hearing) -> None:
+        self.prepare(hearing)()
+
+    def prepare(self, hearing: Hearing) -> Callable[[], None]:
+        """Do what depends on no other window, in any thread. Returns the rest of `add`."""
         search = WindowSearch(self.snapshot, hearing, exact=self._options.search == "exact")
-        for track, line in self._unfinished(hearing):
-            search.follow(Hiding(), track, line)
         for sweep in CASCADES[self._options.mode]:
             if self.snapshot.settings.warped_probes or not sweep.is_warped:
                 search.sweep(sweep)
+        return partial(self._finish, hearing, search)
+
+    def _finish(self, hearing: Hearing, search: WindowSearch) -> None:
+        # The sweeps may have filled the places of rivals with a loop's other repeats.
+        for track, line in self._unfinished(hearing):
+            search.follow(Hiding(), track, line, rivals=2 * RIVALS)
         self._counts.update(search.counts)
         self._follow_nearest(search)
         shares = max(len(hearing.core) / 100, 1)

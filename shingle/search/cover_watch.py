@@ -1,6 +1,7 @@
 """Run the cover search over a query of any length, a few minutes at a time, and judge it."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -66,6 +67,17 @@ class CoverWatch:
                 segments += [s.from_second(end) for s in finding.segments if s.query_end > end + 1]
             findings[track] = replace(max(judged, key=lambda f: f.score), segments=tuple(segments))
         return findings
+
+    def prepare(self, window: Window) -> Callable[[], None]:
+        """Search a window, in any thread. Returns the rest of `add`."""
+        own = CoverWatch(self._snapshot, self._options)
+        own.add(window)
+        return partial(self._take, own)
+
+    def _take(self, later: "CoverWatch") -> None:
+        self._windows += later._windows
+        for track, matches in later._matches.items():
+            self._matches[track] += matches
 
     def _comparisons(self, inquiry: Inquiry, profiles: Profiles) -> list[Comparison]:
         """While a shortlist is crowded with matches, another is made without its tracks."""

@@ -1,16 +1,24 @@
 """Answer a query: shared audio and covers are searched for in one pass over it."""
 
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, TypeVar
+
+from shingle.arrays import Floats
 from shingle.results import Finding, Match, Track
+from shingle.runtime.threads import Threads
 from shingle.search import cover_watch
 from shingle.search.copies import Matcher
 from shingle.search.snapshot import Snapshot
 from shingle.settings import Options
 from shingle.shingler.listening import Listening
-from shingle.shingler.readings import hearings
-from shingle.shingler.windows import Windower
+from shingle.shingler.readings import Hearing, hearings
+from shingle.shingler.windows import Window, Windower
 from shingle.storage.records import LFCC, PCP
 from shingle.verdict.combining import combined
 from shingle.verdict.counting import Tally
+
+Heard = TypeVar("Heard", Hearing, Window)
 
 WINDOW_SECONDS = 6, 60, 6  # of context before a window's core, of the core, and of context after it
 
@@ -25,18 +33,12 @@ class Query:
         self.audio = Matcher(snapshot, options) if aligned else Tally(lfcc, "copy")
         self._covers = cover_watch.CoverWatch(snapshot, options) if aligned else Tally(pcp, "cover")
 
-    def hear(self, listening: Listening) -> None:
-        seeks_covers, windower = (
-            self._options.mode in ("auto", "cover"),
-            Windower(*cover_watch.WINDOW),
-        )
-        for hearing in hearings(listening.samples(), self._snapshot.settings, WINDOW_SECONDS):
-            self.audio.add(hearing)
-            core = hearing.bands[hearing.core.start : hearing.core.stop]
-            for window in windower.push(core) if seeks_covers else ():
-                self._covers.add(window)
-        for window in windower.finish():
-            self._covers.add(window)
+    def hear(self, listening: Listening, jobs: int = 1) -> None:
+        """Windows are searched by so many threads, and taken in order whatever that number."""
+        with Threads(jobs) as threads:
+            windows = self._cover_windows(self._cores(listening, threads))
+            for _, finish in threads.map(partial(_prepared, self._covers), windows):
+                finish()
 
     def matches(self, seconds: float) -> tuple[Match, ...]:
         """Each track under its strongest relation, best first, after `seconds` of the query."""
@@ -56,6 +58,29 @@ class Query:
         listed = dict(ranked[: max(passed, options.nearest)])
         named = zip(self._snapshot.records_of(list(listed)), listed.values(), strict=True)
         return tuple(_match(record, finding, seconds) for record, finding in named)
+
+    def _cores(self, listening: Listening, threads: Threads) -> Iterator[Floats]:
+        """The bands of each window's core, once it has been searched for shared audio."""
+        windows = hearings(listening.samples(), self._snapshot.settings, WINDOW_SECONDS)
+        for hearing, finish in threads.map(partial(_prepared, self.audio), windows):
+            finish()
+            core = hearing.bands[hearing.core.start : hearing.core.stop]
+            del hearing, finish  # their readings would stay while the next window is searched
+            yield core
+
+    def _cover_windows(self, cores: Iterable[Floats]) -> Iterator[Window]:
+        windower = Windower(*cover_watch.WINDOW)
+        for core in cores:
+            if self._options.mode in ("auto", "cover"):
+                yield from windower.push(core)
+        yield from windower.finish()
+
+
+def _prepared(search: Any, window: Heard) -> tuple[Heard, Callable[[], None]]:
+    """A window, and the part of its search that has to wait for those before it."""
+    return window, partial(search.add, window) if isinstance(search, Tally) else search.prepare(
+        window
+    )
 
 
 def _match(record: Track, finding: Finding, seconds: float) -> Match:

@@ -58,26 +58,29 @@ class Searcher(ABC):
         with self.searching() as snapshot:
             return work(snapshot)
 
-    def query(self, source: Source, options: Options) -> Result:
-        return self.run(partial(self._result, source, options))
+    def query(self, source: Source, options: Options, jobs: int) -> Result:
+        """`jobs` threads share a long one."""
+        return self.run(partial(self._result, source, options, jobs))
 
-    def _result(self, source: Source, options: Options, snapshot: "Snapshot") -> Result:
+    def _result(self, source: Source, options: Options, jobs: int, snapshot: "Snapshot") -> Result:
         """Each sound track of a file is a query of its own, with a share of the false alarms."""
         sources = [source] if isinstance(source, Samples) else decoding.sound_tracks(source)
         rate = (options.false_alarm_rate or self.settings.false_alarm_rate) / len(sources)
         options = replace(options, false_alarm_rate=rate) if sources[1:] else options
-        answers = [self._answer(snapshot, each, options) for each in sources]
+        answers = [self._answer(snapshot, each, options, jobs) for each in sources]
         name = "samples" if isinstance(source, Samples) else os.fspath(source)
         result = combined(name, answers, options.nearest)
         return result if snapshot.tracks else replace(result, warnings=(*result.warnings, EMPTY))
 
-    def _answer(self, snapshot: "Snapshot", source: Source, options: Options) -> StreamAnswer:
+    def _answer(
+        self, snapshot: "Snapshot", source: Source, options: Options, jobs: int
+    ) -> StreamAnswer:
         from shingle.search.query import Query
 
         stream = source.stream if isinstance(source, SoundTrack) else None
         listening, query = Listening(source, self.settings), Query(snapshot, options)
         try:
-            query.hear(listening)
+            query.hear(listening, jobs)
         except AudioError as error:
             if stream is None:
                 raise
@@ -116,10 +119,11 @@ class Batch:
 
     opener: Callable[[], Searcher] = field(compare=False)
     options: Options
+    jobs: int = 1  # for each query
     id: UUID = field(default_factory=uuid4)
 
     def __call__(self, source: Source) -> Result:
-        return _searcher(self).query(source, self.options)
+        return _searcher(self).query(source, self.options, self.jobs)
 
 
 @lru_cache(2)

@@ -32,8 +32,8 @@ CACHED_SIGN_BYTES = 32 << 20
 class Snapshot(ABC):
     """A query reads stored data through the abstract methods alone. Track ids fit 30 bits.
 
-    Each call of one may cross a network. Its caches form no cycle, so that they and the mapped file
-    are freed as soon as it is dropped.
+    Each call of one may cross a network, and threads may make several at once. Its caches form no
+    cycle, so that they and the mapped file are freed as soon as it is dropped.
     """
 
     def __init__(
@@ -96,13 +96,12 @@ class Snapshot(ABC):
         return Exposure(query_seconds, self.seconds, self.tracks, rate)
 
     def signs(self, track: int) -> Words:
-        if track not in self._signs:
+        if (signs := self._signs.get(track)) is None:
             if self._sign_bytes > CACHED_SIGN_BYTES:
                 self._signs, self._sign_bytes = {}, 0
-            stored = self.feature("signs", track)
-            self._signs[track] = _words(stored)
-            self._sign_bytes += len(stored)
-        return self._signs[track]
+            signs = self._signs[track] = _words(self.feature("signs", track))
+            self._sign_bytes += signs.nbytes
+        return signs
 
     @cached_property
     def covers(self) -> CoverSearch:
@@ -143,7 +142,8 @@ class FolderSnapshot(Snapshot):
         self._sign_addresses = records.addresses("signs")
 
     def index(self, space: int) -> Index:
-        return self._database.indexes[space].at(self.records.transaction)
+        with self.records.transaction.lock:
+            return self._database.indexes[space].at(self.records.transaction)
 
     def search(self, space: int, vectors: Floats, request: Request) -> Hits:
         return self.index(space).search(vectors, request)
@@ -161,10 +161,12 @@ class FolderSnapshot(Snapshot):
     def read(
         self, function: Callable[[Records, int], Answer], tracks: Sequence[int]
     ) -> list[Answer]:
-        return [function(self.records, track) for track in tracks]
+        with self.records.transaction.lock:
+            return [function(self.records, track) for track in tracks]
 
     def ids(self, limit: int | None = None) -> list[int]:
-        return self.records.ids(limit)
+        with self.records.transaction.lock:
+            return self.records.ids(limit)
 
 
 def _feature(name: Feature, records: Records, track: int) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from shingle.alignment.copies.aligner import Aligner, Line
-from shingle.alignment.copies.following import LINE_FLOOR, Heard
+from shingle.alignment.copies.following import LINE_FLOOR, RIVALS, Heard
 from shingle.arrays import Flags, Ints
 from shingle.retrieval.candidates import Candidates, count_shingles, distinct, most_voted
 from shingle.retrieval.scanning import BLOCK_FRAMES
@@ -63,9 +63,18 @@ class WindowSearch:
             for track, line in self._scanned(sweep):
                 self.follow(sweep.hiding, track, line)
 
-    def follow(self, hiding: Hiding, track: int, line: Line, *, floor: float = LINE_FLOOR) -> float:
+    def follow(
+        self,
+        hiding: Hiding,
+        track: int,
+        line: Line,
+        *,
+        floor: float = LINE_FLOOR,
+        rivals: int = RIVALS,
+    ) -> float:
         """Fit a line and keep its traces. Returns their strength, or infinity if they are known."""
-        found, traces = self._heard(hiding).follow(track, self._snapshot.signs(track), line, floor)
+        signs = self._snapshot.signs(track)
+        found, traces = self._heard(hiding).follow(track, signs, line, floor, rivals)
         for trace in traces:
             if trace.strength >= EXPLAINING_STRENGTH:
                 likeness = moving_mean(trace.cosines, 51) / (moving_mean(trace.weights, 51) + 1e-3)

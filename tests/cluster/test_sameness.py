@@ -10,7 +10,7 @@ import pytest
 from shingle import Catalogue, Label, Result, Samples, ShingleError
 from shingle.runtime.cluster.searching import ShardSnapshot
 from shingle.runtime.cluster.shards import Shards
-from shingle.search import similarity
+from shingle.search import query, similarity
 from shingle.storage import calibration, gathering
 from tests.asking import RATE, audio
 from tests.cluster.conftest import parsed
@@ -67,6 +67,13 @@ def test_near_misses_and_ties_fall_alike_and_features_come_in_batches(both, monk
     assert sharded.query(NOISY, mode="cover", search="lsh", nearest=5) == whole.query(
         NOISY, mode="cover", search="lsh", nearest=5
     )
+
+
+def test_threads_share_a_long_query(both, monkeypatch):
+    monkeypatch.setattr(query, "WINDOW_SECONDS", (2, 4, 2))
+    whole, sharded = both
+    expected = whole.query(NOISY, jobs=1, mode="copy", nearest=5)
+    assert sharded.query(NOISY, jobs=3, mode="copy", nearest=5) == expected
 
 
 def test_similar_and_hubs(shingle, both, monkeypatch):

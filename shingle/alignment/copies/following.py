@@ -21,13 +21,13 @@ class Heard:
     traces: dict[int, list[Trace]] = field(default_factory=lambda: defaultdict(list))
 
     def follow(
-        self, track: int, signs: Words, line: Line, floor: float = LINE_FLOOR
+        self, track: int, signs: Words, line: Line, floor: float = LINE_FLOOR, rivals: int = RIVALS
     ) -> tuple[float, list[Trace]]:
         """A candidate's strength, which is infinite if it is known already, and its new traces."""
-        if not self._is_new(track, line):
+        if not self._is_new(track, line, rivals):
             return np.inf, []
         line = self.aligner.fit_line(signs, line, floor)
-        if line.strength <= floor or not self._is_new(track, line):
+        if line.strength <= floor or not self._is_new(track, line, rivals):
             return line.strength, []
         traces = self.aligner.traces(signs, line)
         if floor < 0 and not traces:
@@ -36,7 +36,7 @@ class Heard:
             self.traces[track] += traces
         return max((trace.strength for trace in traces), default=line.strength), traces
 
-    def _is_new(self, track: int, line: Line) -> bool:
+    def _is_new(self, track: int, line: Line, room: int) -> bool:
         """Whether a line is not known yet, and there is room for it among its rivals."""
         rivals = 0
         for trace in self.traces.get(track, ()):
@@ -48,4 +48,4 @@ class Heard:
                 if abs(missed) <= SAME_PLACE_TICKS:
                     return False
                 rivals += 1
-        return rivals < RIVALS
+        return rivals < room

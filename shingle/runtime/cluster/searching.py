@@ -5,6 +5,7 @@ its id is never used again: tracks that arrive during a query are left out of it
 needs has gone, the query starts again.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -31,7 +32,7 @@ from shingle_index.search import Hits, Request
 Answer = TypeVar("Answer")
 
 ATTEMPTS = 3
-FETCHED_TRACKS = 96  # at once: a cover search's shortlist, and about 3 MB of signs
+FETCHED_AHEAD = 95  # tracks: a cover search's shortlist, and about 3 MB of signs
 CACHED_BYTES = 32 << 20
 BEYOND_DISTANCE = 8  # unit vectors are at most 4 apart
 
@@ -89,7 +90,7 @@ class ShardSnapshot(Snapshot):
             raise CatalogueError("it has run out of track ids", shards.folder)
         self.states = states
         self._shards, self._count = shards, shards.count
-        self._expected: dict[Feature, list[int]] = {}
+        self._expected = threading.local()  # each feature's tracks, under its name
         self._fetched: dict[tuple[Feature, int], bytes] = {}
         self._ids: dict[int | None, list[int]] = {}  # by limit
 
@@ -137,22 +138,19 @@ class ShardSnapshot(Snapshot):
         return self._ids[limit]
 
     def expect(self, name: Feature, tracks: Sequence[int]) -> None:
-        self._expected[name] = list(dict.fromkeys(tracks))
+        setattr(self._expected, name, list(dict.fromkeys(tracks)))
 
     def feature(self, name: Feature, track: int) -> bytes:
         """It comes with those that are expected after it."""
-        if (name, track) not in self._fetched:
-            if sum(map(len, self._fetched.values())) > CACHED_BYTES:
-                self._fetched = {}
-            expected = self._expected.get(name, [])
-            wanted = expected[expected.index(track) :] if track in expected else [track]
-            batch = list(
-                islice((t for t in wanted if (name, t) not in self._fetched), FETCHED_TRACKS)
-            )
-            self._fetched.update(
-                zip(product([name], batch), self.features(name, batch), strict=True)
-            )
-        return self._fetched[name, track]
+        fetched = self._fetched  # which another thread may replace
+        if (name, track) not in fetched:
+            if sum(map(len, fetched.copy().values())) > CACHED_BYTES:
+                fetched = self._fetched = {}
+            expected = getattr(self._expected, name, [])
+            later = expected[expected.index(track) + 1 :] if track in expected else []
+            batch = [track, *islice((t for t in later if (name, t) not in fetched), FETCHED_AHEAD)]
+            fetched.update(zip(product([name], batch), self.features(name, batch), strict=True))
+        return fetched[name, track]
 
     def _by_home(
         self, tracks: Ints, call: Callable[[Ints], Callable[[FolderSnapshot], Any]]

@@ -54,6 +54,11 @@ def absolute(path: str | os.PathLike[str]) -> str:
     return os.path.normpath(found)
 
 
+def path_bytes(path: str) -> bytes:
+    """The same in an ASCII locale, where Python spells a path otherwise."""
+    return path.encode(errors="surrogateescape")
+
+
 def spellings(path: str) -> list[str]:
     """As audio from memory is named, and as a file is. An empty path is not the current folder."""
     return [path, absolute(path)] if path else []

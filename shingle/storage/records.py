@@ -15,7 +15,7 @@ from shingle.results import Track
 from shingle.settings import Settings
 from shingle.storage import stored_settings
 from shingle.storage.format1 import Format1Rows
-from shingle.storage.places import IN_MEMORY, Stamp
+from shingle.storage.places import IN_MEMORY, Stamp, path_bytes
 from shingle.storage.rows import FORMAT, FORMAT_KEY, SEALED_TABLES, Rows, damaged
 from shingle.storage.shelf import Shelf, parse_track, track_bytes
 from shingle_index import VectorIndex, postings
@@ -292,5 +292,5 @@ def _key(track: int) -> bytes:
 
 
 def _path_key(path: str) -> bytes:
-    """A path may be longer than LMDB lets a key be. The key is the same in an ASCII locale."""
-    return hashlib.sha256(path.encode(errors="surrogateescape")).digest()
+    """A path may be longer than LMDB lets a key be."""
+    return hashlib.sha256(path_bytes(path)).digest()

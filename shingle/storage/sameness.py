@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from shingle.arrays import Doubles, Floats
 from shingle.decoding import Source
 from shingle.settings import Settings
-from shingle.shingler.details import DETAIL_BANDS, details_of
+from shingle.shingler.details import DETAIL_BANDS, DETAIL_HZ, details_of
 from shingle.shingler.lfcc import CONTEXT_FRAMES, relief_of
 from shingle.shingler.listening import Listening
 from shingle.shingler.spectrum import spectra
@@ -27,11 +27,11 @@ Signs = NDArray[np.uint64]
 SLACK_FRAMES = 5  # the most that encoders add to a length, or to a start
 SAMPLE_FRAMES = 32
 NEAR_LIKENESS = 0.08  # five deviations of a sample's; half a frame's delay leaves 0.2 or more
-PASSAGE_FRAMES = 30  # every passage has to agree: a voice may sing in only one
+PASSAGE_FRAMES = 10  # every passage has to agree: a clean edit differs in one word
 STORED_LIKENESS = 0.9
 SAME_LIKENESS = 0.995  # of the same samples, rounded otherwise
-REFRAMED_LIKENESS = 0.9  # of the strongest details, which an encoder keeps and a voice does not
-STRONG_SHARE = 0.1
+REFRAMED_LIKENESS = 0.88  # of the details' power: an encoder keeps the strong ones
+FAITHFUL_HZ = 150, 2000  # where encoders spend their bits, and where a voice is
 QUIET_RATIO = 0.15  # of the loudest passage's level; encoders take liberties with a dying note
 EXCERPT_FRAMES = 150  # on which the delay is found
 DELAY_STEPS_FRAMES = (0.25, 0.08, 0.025)
@@ -77,12 +77,12 @@ def reframed_likeness(source: Source, signs: Signs, settings: Settings) -> float
     """That of the passage in which a file agrees least with stored signs."""
     delay_frames = _delay_frames(source, signs, settings)
     blocks = _advanced(Listening(source, settings).samples(), delay_frames, settings)
-    rows = []
+    rows, is_faithful = [], np.digitize(DETAIL_HZ, FAITHFUL_HZ) == 1
     for offset, details, levels in _details(blocks, settings):
         details = details[: max(len(signs) - offset, 0)]
-        strong = np.abs(details) > np.quantile(np.abs(details), 1 - STRONG_SHARE, 1, keepdims=True)
-        agreeing = _fit(np.sign(details) * strong, signs[offset : offset + len(details)])
-        rows.append([agreeing, strong.sum(axis=1), levels[: len(details)]])
+        power = details**2 * is_faithful
+        agreeing = _fit(np.copysign(power, details), signs[offset : offset + len(details)])
+        rows.append([agreeing, power.sum(axis=1), levels[: len(details)]])
     agreed, counted, heard = map(_passages, np.hstack(rows))
     audible = (heard > QUIET_RATIO * heard.max()) & (counted > 0)
     return float(np.min(agreed[audible] / counted[audible])) if audible.any() else 0.0

@@ -9,7 +9,7 @@ from shingle.results import Removal, Track
 from shingle.storage import labels, places
 from shingle.storage.database import Database
 from shingle.storage.parts import Parts
-from shingle.storage.places import IN_MEMORY, Stamp
+from shingle.storage.places import IN_MEMORY, Stamp, path_bytes
 from shingle.storage.records import Records, compacted
 
 Spellings = dict[str, list[str]]  # what each path that a user gave may be indexed as
@@ -104,21 +104,21 @@ def _named(
 ) -> tuple[list[str], dict[str, None]]:
     """The indexed paths that paths, folders and ids name, and those of them that name none."""
     everything = files_only and not (paths or ids)
-    spelt = {spelling for spellings in paths.values() for spelling in spellings}
+    spelt = {path_bytes(spelling) for spellings in paths.values() for spelling in spellings}
     wanted_ids = set(ids)
     chosen: list[str] = []
-    found_places: set[str] = set()
+    found_places: set[bytes] = set()
     found_ids: set[str | None] = set()
     for _, track in records.tracks():
         by_id = wanted_ids & {track.id, track.sha256}
         found_ids |= by_id
         for path, stamp in records.stamps(track.paths).items():
             folders = map(str, Path(path).parents) if Path(path).is_absolute() else ()
-            by_place = spelt & {path, *folders}
+            by_place = spelt.intersection(map(path_bytes, (path, *folders)))
             found_places |= by_place
             if (everything or by_id or by_place) and not (files_only and stamp == IN_MEMORY):
                 chosen.append(path)
-    unmatched = [path for path in paths if found_places.isdisjoint(paths[path])]
+    unmatched = [path for path in paths if found_places.isdisjoint(map(path_bytes, paths[path]))]
     return chosen, dict.fromkeys([*unmatched, *(id for id in ids if id not in found_ids)])
 
 

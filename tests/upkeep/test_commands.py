@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Thread
 
@@ -98,6 +99,15 @@ def test_merge_pools_tracks_and_labels(shingle, songs, folder, tmp_path, monkeyp
     assert (first.id, first.metadata) == ("ours", {"a": "1"})
     assert (sources_of(merged, songs[3]), Catalogue(merged).verify()) == (["fourth"], [])
     assert other.merge(other).known == 4
+
+
+def test_merge_takes_more_catalogues_than_could_be_open_at_once(run_shingle, tmp_path):
+    resource = pytest.importorskip("resource")
+    few_planes = replace(Settings(), tables=1, covers=replace(Settings().covers, tables=1))
+    Catalogue(tmp_path / "blank", create=True, settings=few_planes).close()
+    sources = [shutil.copytree(tmp_path / "blank", tmp_path / str(n)) for n in range(20)]
+    limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (32, 32))
+    assert run_shingle("merge", "-c", tmp_path / "all", *sources, preexec_fn=limit).returncode == 0
 
 
 def test_merge_names_the_setting_that_differs(shingle, folder, tmp_path):

@@ -173,7 +173,8 @@ def test_an_ascii_locale_finds_the_same_paths(run_shingle, songs, folder, tmp_pa
     locale = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     done = run_shingle("index", "-c", folder, "--from-list", listing, env=locale)
     assert "1 unchanged" in done.stderr
-    assert Catalogue(folder).verify() == []
+    assert run_shingle("remove", "-c", folder, "--from-list", listing, env=locale).returncode == 0
+    assert (Catalogue(folder).track(str(twin)), Catalogue(folder).verify()) == (None, [])
 
 
 def test_wrong_usage_exits_with_2(shingle, folder):

@@ -191,9 +191,10 @@ def test_another_encoding_gets_the_labels_whatever_its_delay(catalogue, music, d
     assert (ids_in(catalogue)["new.mp3"], catalogue.shelved()) == ("T-0", [])
 
 
+@pytest.mark.parametrize("seconds", [4, 0.7])
 @pytest.mark.parametrize("delay_samples", [0, 500])
-def test_a_version_with_another_part_gets_none(catalogue, music, songs, delay_samples):
-    song, part = audio_of(music / "0.wav"), audio_of(songs[4], 4, 4).data
+def test_a_version_with_another_part_gets_none(catalogue, music, songs, delay_samples, seconds):
+    song, part = audio_of(music / "0.wav"), audio_of(songs[4], 4, seconds).data
     song.data[40_000 : 40_000 + len(part)] += 0.5 * part
     soundfile.write(music / "0.wav", np.pad(song.data / 2, (delay_samples, 0)), song.rate_hz)
     assert catalogue.index(music).shelved == 1

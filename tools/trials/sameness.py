@@ -26,8 +26,9 @@ ENCODINGS = {
     "48k.opus": "-b:a 48k",
     "q2.ogg": "-q:a 2",
 }
-VOICE_DB = (0, -6, -12)
+VOICE_DB = (-6, -12)
 VOICE_PERIOD_S, VOICE_S = 20, 12
+WORD_S = 0.5
 
 
 def run(root: Path, tracks: Sequence[str], voices: Sequence[str]) -> dict[str, str]:
@@ -44,10 +45,16 @@ def run(root: Path, tracks: Sequence[str], voices: Sequence[str]) -> dict[str, s
             subprocess.run([*command, root / name], check=True)
             others[name] = root / name
         voice = np.resize(np.roll(speech, number * 7 * RATE_HZ), len(music))
-        voice *= np.arange(len(music)) / RATE_HZ % VOICE_PERIOD_S < VOICE_S
+        voice *= music.std() / speech.std()
+        seconds = np.arange(len(music)) / RATE_HZ
+        verses = voice * (seconds % VOICE_PERIOD_S < VOICE_S)
         for level_db in VOICE_DB:
-            gain = 10 ** (level_db / 20) * music.std() / speech.std()
-            others[f"a voice at {level_db} dB"] = Samples(music + gain * voice, RATE_HZ)
+            mix = music + 10 ** (level_db / 20) * verses
+            others[f"a voice at {level_db} dB"] = Samples(mix, RATE_HZ)
+        in_middle = np.abs(seconds - seconds.mean()) < VOICE_S / 2
+        in_word = np.abs(seconds - seconds[np.argmax(voice * in_middle)]) < WORD_S / 2
+        others["one word added"] = Samples(music + voice * in_word, RATE_HZ)
+        others["one word's time muted"] = Samples(music * ~in_word, RATE_HZ)
         signs = _signs(original)
         for name, other in others.items():
             likenesses[name] += [

@@ -91,18 +91,19 @@ def sending(data, *, then_quiet_seconds=0, length=None):
     return send
 
 
-def test_a_pipe_gives_events_while_it_is_still_open(six_tracks, tmp_path):
+@pytest.mark.parametrize("is_terminated", [False, True])
+def test_a_pipe_gives_events_while_it_is_still_open(six_tracks, tmp_path, is_terminated):
     command = [*COMMAND, "monitor", "-c", six_tracks, "-", "--format", "jsonl"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdin.write(excerpt_bytes(tmp_path, "low-tide.opus", ".mp3"))
         process.stdin.flush()
         first = json.loads(process.stdout.readline())
-        process.stdin.close()
+        (process.terminate if is_terminated else process.stdin.close)()
         last = json.loads(process.stdout.readline())
     assert (first["event"], Path(first["track"]).stem) == ("start", "low-tide")
     assert last["event"] == "end"
-    assert last["segment"]["track_end"] == pytest.approx(26, abs=0.5)
-    assert process.returncode == 0
+    assert is_terminated or last["segment"]["track_end"] == pytest.approx(26, abs=0.5)
+    assert process.returncode == 143 * is_terminated
 
 
 @pytest.mark.parametrize("suffix", [".wav", ".ogg"])

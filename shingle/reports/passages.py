@@ -16,6 +16,7 @@ PAUSE_SECONDS = 3  # a shorter gap is an edit or a dropout, and no end
 HIDDEN_SECONDS = 10  # how long music may play on unheard, under a loud voice
 SOLO_SECONDS = 60  # how long a cover may leave the original and come back to it
 SAME_TEMPO, SAME_SEMITONES = 0.03, 0.5
+LOOP_PLAYS = 1.8  # twice, less the ends that a search misses
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,12 @@ class Run:
         tempo = travel / sum(lengths)
         return Segment(self.start, self.end, first, last, tempo, main.pitch, self.kind, main.stream)
 
+    @property
+    def is_looped(self) -> bool:
+        whole = self.outline
+        played = sum(abs(part.track_end - part.track_start) for part in self.segments)
+        return played > LOOP_PLAYS * abs(whole.track_end - whole.track_start)
+
     def middle(self, seconds: float) -> "Run":
         """At most so many seconds of it: a rule that does not pick the most flattering part."""
         start = self.start + max(self.seconds - seconds, 0) / 2
@@ -78,6 +85,12 @@ def longest(segments: Iterable[Segment], count: int) -> list[Segment]:
 def found(result: Result) -> list[Match]:
     """The matches, without the near misses that `nearest` adds."""
     return [match for match in result.matches if match.kind != "unrelated"]
+
+
+def by_kind(match: Match) -> dict[Kind, list[Segment]]:
+    """Strongest first. One file may both play a recording and hold a cover of it."""
+    sorts = {kind: [part for part in match.segments if part.kind == kind] for kind in KINDS}
+    return {kind: segments for kind, segments in sorts.items() if segments}
 
 
 def first_second(match: Match) -> float:

@@ -3,9 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import PurePath
 
-from shingle.reports.passages import Run, altered_alike, passages
+from shingle.reports.passages import Run, altered_alike, by_kind, passages
 from shingle.reports.passages import longest as longest
 from shingle.results import Kind, Match, Relation, Segment
 from shingle.units import clock
@@ -76,11 +77,16 @@ def alterations(segment: Segment) -> list[str]:
     return words
 
 
-def all_alterations(match: Match) -> str:
-    """Such as "6% faster", or "in parts: same tempo and pitch; 19% faster". Empty if none."""
+def all_alterations(match: Match, kind: Kind) -> str:
+    """Such as "6% faster", or "in parts: same tempo and pitch; 19% faster". Empty if none.
+
+    They are the borrower's: the track's, where it is the track that samples the query.
+    """
     distinct: list[Segment] = []
-    for passage in sorted(passages(match.segments), key=lambda passage: -passage.seconds):
+    for passage in sorted(passages(by_kind(match).get(kind, ())), key=lambda run: -run.seconds):
         part = passage.outline
+        if is_sampled(match, kind):
+            part = replace(part, tempo=1 / part.tempo, pitch=-part.pitch)
         if not any(altered_alike(part, other) for other in distinct):
             distinct.append(part)
     named = [", ".join(alterations(part)) for part in longest(distinct, MAX_ALTERATIONS)]
@@ -90,17 +96,27 @@ def all_alterations(match: Match) -> str:
     return "in parts: " + "; ".join([*(words or UNALTERED for words in named), *more])
 
 
+def is_sampled(match: Match, kind: Kind) -> bool:
+    """Whether, in the parts of that kind, it is the track that is the remix."""
+    return kind == "remix" and match.samples_query
+
+
 def relation(match: Match, kind: Kind | None = None) -> str:
     """What the query is to the track, over the whole match or a part of another `kind`."""
     kind = kind or match.kind
-    return "sampled by" if kind == "remix" and match.samples_query else f"{kind} of"
+    return "sampled by" if is_sampled(match, kind) else f"{kind} of"
 
 
 def verdict(match: Match) -> str:
     """Such as "copy of X, 6% faster, 1 semitone up"."""
     if match.kind == "unrelated":
         return f"no match, but near: {name(match)}"
-    return ", ".join(filter(None, [f"{relation(match)} {name(match)}", all_alterations(match)]))
+    altered = all_alterations(match, match.kind)
+    if altered and is_sampled(match, match.kind):
+        altered = f"which plays it {altered}"
+    main = ", ".join(filter(None, [f"{relation(match)} {name(match)}", altered]))
+    others = (kind for kind in by_kind(match) if kind != match.kind)
+    return "; elsewhere ".join([main, *(f"{relation(match, kind)} it" for kind in others)])
 
 
 def span(start: float, end: float, dash: str = "-") -> str:
@@ -108,11 +124,12 @@ def span(start: float, end: float, dash: str = "-") -> str:
 
 
 def remarks(passage: Run, match: Match) -> list[str]:
-    """What sets a passage apart: its alterations, a kind of its own, and its sound track."""
+    """What sets a passage apart: a kind of its own, its alterations, and its sound track."""
     part = passage.outline
     kind = [] if part.kind == match.kind else [f"{relation(match, part.kind)} it"]
     stream = [] if part.stream is None else [f"on stream {part.stream}"]
-    return [*kind, *alterations(part), *stream]
+    looped = ["looped"] if passage.is_looped else []
+    return [*kind, *looped, *alterations(part), *stream]
 
 
 def labels(match: Match) -> list[str]:

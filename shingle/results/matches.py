@@ -1,5 +1,6 @@
 """The answer to a query."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -35,6 +36,15 @@ class Segment:
     def track_at(self, second: float) -> float:
         """The second of the track that lies at one of the query, at the mean tempo."""
         return self.track_start + self.tempo * (second - self.query_start)
+
+
+def covered_seconds(segments: Iterable[Segment]) -> float:
+    """Of the query. What plays on two sound tracks at once counts once."""
+    covered = reached = 0.0
+    for segment in sorted(segments, key=lambda part: part.query_start):
+        covered += max(0, segment.query_end - max(segment.query_start, reached))
+        reached = max(reached, segment.query_end)
+    return covered
 
 
 @dataclass(frozen=True)

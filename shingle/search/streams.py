@@ -1,12 +1,12 @@
 """Join the answers for a file's sound tracks into one, with one match for each track."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from shingle.errors import AudioError
-from shingle.results import Kind, Match, Result, Segment
+from shingle.results import Kind, Match, Result
+from shingle.results.matches import covered_seconds
 
 SILENT = "it holds only silence, so nothing can match"
 
@@ -47,14 +47,6 @@ def _joined(parts: list[Match], streams: int, seconds: float) -> Match:
     return replace(
         best,
         segments=tuple(segments),
-        coverage=round(min(_covered_seconds(segments) / seconds, 1), 3),
+        coverage=round(min(covered_seconds(segments) / seconds, 1), 3),
         false_alarm_chance=min(best.false_alarm_chance * streams, 1),
     )
-
-
-def _covered_seconds(in_order: Iterable[Segment]) -> float:
-    covered = reached = 0.0
-    for segment in in_order:
-        covered += max(0, segment.query_end - max(segment.query_start, reached))
-        reached = max(reached, segment.query_end)
-    return covered

@@ -121,6 +121,13 @@ def test_every_alteration_is_named_but_not_every_wobble():
     assert expected in written("table", [result(twice)])
 
 
+def test_a_loop_is_named_and_an_edit_is_none():
+    looped = match("a", *(part(5 * n, 5 * n + 5, 12) for n in range(8)))
+    edited = match("a", part(0, 10), part(10, 20, 9))
+    assert "0:00-0:40 is 0:12-0:17 of the track, looped" in written("table", [result(looped)])
+    assert "looped" not in written("table", [result(edited)])
+
+
 def test_paths_are_cut_to_what_tells_them_apart():
     paths = ["/m/x/cd1/01.mp3", "/m/y/cd1/01.mp3", "/m/y/cd2/01.mp3", "/m/b.mp3", "c", "d/c"]
     short = [path.replace("\\", "/") for path in words.short_paths(paths).values()]

@@ -10,8 +10,11 @@ import pytest
 import soundfile
 
 from shingle import Catalogue, Result
-from shingle.reports.pages import exhibits, matches
+from shingle.reports.pages import exhibits, matches, sentences
+from shingle.reports.pages.cuesheet import cuesheet_page
 from shingle.reports.pages.matches import matches_page
+from shingle.verdict import copies, cover_model
+from tests.reports import made
 from tests.reports.made import part
 
 
@@ -110,12 +113,34 @@ def test_folders_stay_private_unless_asked_for(shelf, answers):
 
 def test_a_track_that_samples_the_file_is_said_to(shelf, answers):
     result = answers["remix"]
-    sampler = replace(result.matches[0], samples_query=True, evidence={"sharpness": 0.125})
+    taken = (part(10, 15, 20, 0.8, -2, kind="remix"),)
+    sampler = replace(result.matches[0], kind="remix", segments=taken, samples_query=True)
     page = matches_page([replace(result, matches=(sampler,))], shelf)
     card = page[page.index("<section") : page.index("</article>")]
     assert "This track samples the file" in card
     assert "remix" not in re.sub("<[^>]*>|remix.ogg", "", card)
-    assert "sharpness=0.125" in card
+    assert "it takes 0:05 (12% of the file), and plays it 25% faster, 2 semitones up." in card
+    assert "which plays it 25% faster" in sentences.headline(replace(result, matches=(sampler,)))
+
+
+def test_a_cover_is_not_counted_or_graded_as_the_recording_beside_it():
+    both = made.match("a", part(0, 120, 0, 0.9, 2, kind="cover"), part(130, 160, 30))
+    assert sentences.finding(both, made.result(both)) == (
+        "This file plays this very recording for 0:30 (5% of the file), at the same tempo and "
+        "pitch. Elsewhere, this file holds another performance of the same piece for 2:00 (20% of "
+        "the file), 10% slower, 2 semitones up."
+    )
+    assert sentences.headline(made.result(both)) == "Copy of a.ogg; elsewhere cover of it."
+    sheet = cuesheet_page([made.result(both)])
+    assert re.findall("Not graded|Very strong", sheet) == ["Not graded", "Very strong"]
+
+
+def test_every_part_of_the_evidence_is_explained(shelf, answers):
+    names = {name for result in answers.values() for m in result.matches for name in m.evidence}
+    for model in (copies.shipped_model(), cover_model.shipped_chance()):
+        names |= set(model.weights.by_name)
+    assert names == set(sentences.EVIDENCE)
+    assert sentences.EVIDENCE["sharpness"] in matches_page([answers["altered-copy"]], shelf)
 
 
 def test_no_match_claims_no_originality(shelf, answers):

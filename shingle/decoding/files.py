@@ -91,10 +91,10 @@ def _entry(line: str, folder: Path) -> str:
 
 
 def _as_on_disk(path: str) -> str:
-    """A list from Windows has other slashes, and one from macOS may have its accents apart."""
+    """A list from Windows has other slashes or quotes, and one from macOS its accents apart."""
     if os.path.lexists(path):
         return path
-    spellings = normalize("NFC", path), normalize("NFD", path)
+    spellings = (normalize(form, path.strip('"')) for form in ("NFC", "NFD"))
     return next(filter(os.path.lexists, (s.replace("\\", "/") for s in spellings)), path)
 
 

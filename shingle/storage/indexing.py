@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from shingle.decoding.facts import FileFacts
 from shingle.decoding.files import opened
@@ -38,7 +38,7 @@ class Entry:
     stamp: Stamp
     sha256: str
     is_replacement: bool = False  # the path is indexed already
-    is_known: bool = False  # so are these contents, and only their facts may be wanted
+    is_known: bool = False  # so are these contents, and only their description may be wanted
     former_paths: tuple[str, ...] = ()  # where they are indexed, and have moved from
     is_first: bool = False  # none of their other files is at hand
     least_id: int = 0  # if they become a new track
@@ -47,7 +47,14 @@ class Entry:
         return self.path
 
 
-Found = Analysis | FileFacts | None  # the latter two of contents that are indexed already
+class Description(NamedTuple):
+    """What a file says of itself. Format 1 kept no facts, and misread some tags."""
+
+    facts: FileFacts | None
+    tags: dict[str, str]
+
+
+Found = Analysis | Description | None  # the latter two of contents that are indexed already
 Pending = tuple[Entry, Found]
 Sound = tuple[bytes, FileFacts | None]  # a file's signs and facts
 Runner = Callable[..., Iterable[tuple[Any, Any]]]  # as `run_each`
@@ -247,8 +254,8 @@ def _store(records: Records, entry: Entry, found: Found) -> Outcome:
         outcome = "replaced" if before else "added"
     else:
         return "removed"
-    if facts := found.facts if isinstance(found, Analysis) else found:
-        records.update(track, facts=facts, size_bytes=entry.stamp.size_bytes)
+    if found and found.facts:
+        records.update(track, facts=found.facts, tags=found.tags, size_bytes=entry.stamp.size_bytes)
     records.link(entry.path, entry.stamp, track, first=entry.is_first)
     return outcome
 
@@ -258,7 +265,7 @@ def _read_file(settings: Settings, hashers: list[Hasher], entry: Entry) -> Found
     if entry.is_known:
         listening = Listening(entry.path, settings)
         deque(listening.samples(), maxlen=0)  # damage shows only in decoding
-        found = listening.recording.facts
+        found = Description(listening.recording.facts, listening.recording.tags)
     else:
         found = analyse(entry.path, settings, hashers)
     with opened(entry.path) as (_, status):

@@ -87,6 +87,13 @@ def test_list_files(tmp_path, bom, end, monkeypatch):
     assert list(map(os.fsencode, read_list(file))) == names
 
 
+def test_quotes_as_explorer_copies_them_unless_a_name_has_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    touch(tmp_path, "my music/a.mp3", "b.mp3", '"b.mp3"')
+    Path("list.txt").write_text('"my music\\a.mp3"\n"b.mp3"\n')
+    assert read_list("list.txt") == ["my music/a.mp3", '"b.mp3"']
+
+
 def test_missing_list_file(tmp_path):
     with pytest.raises(ShingleError, match=r"cannot read the list .*absent\.txt"):
         read_list(tmp_path / "absent.txt")

@@ -129,7 +129,7 @@ def test_opening_notices_damage_to_the_small_records(tmp_path, key, change, form
         Catalogue(tmp_path)
 
 
-def test_an_old_track_gets_its_facts_when_its_file_is_next_indexed(songs, tmp_path):
+def test_an_old_track_gets_its_facts_and_tags_when_its_file_is_next_indexed(songs, tmp_path):
     file, digest = str(songs[0]), hashlib.sha256(songs[0].read_bytes())
     status, old = songs[0].stat(), Catalogue(unpacked(tmp_path)).tracks()[0]
     with Database(tmp_path).store.write() as transaction:  # as if its first track were this file
@@ -138,12 +138,13 @@ def test_an_old_track_gets_its_facts_when_its_file_is_next_indexed(songs, tmp_pa
         )
         stamp = struct.pack(">IQq", 0, status.st_size, status.st_mtime_ns)
         transaction.put("paths", hashlib.sha256(file.encode()).digest(), stamp)
-    edit_json(tmp_path, bytes(4), {"paths": [file], "sha256": digest.hexdigest()}, "tracks")
+    record = {"paths": [file], "sha256": digest.hexdigest(), "tags": {"isrc": "misread"}}
+    edit_json(tmp_path, bytes(4), record, "tracks")
     stored = Catalogue(tmp_path)
     assert stored.track(file).facts is None
     assert stored.index(file, jobs=1).unchanged == 1
     track = stored.track(file)
-    assert (track.facts.codec, track.size_bytes) == ("pcm_s16le", status.st_size)
+    assert (track.facts.codec, track.size_bytes, track.tags) == ("pcm_s16le", status.st_size, {})
 
 
 def test_a_preset_that_has_changed_still_names_its_old_catalogues(tmp_path, monkeypatch):

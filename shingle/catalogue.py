@@ -21,12 +21,22 @@ from shingle.results import (
     Neighbour,
     Removal,
     Result,
+    Scan,
     Track,
 )
 from shingle.runtime.workers import available_cores, run_each
 from shingle.search import similarity
 from shingle.search.searcher import Batch, FolderSearcher, Searcher, one_blas_thread
-from shingle.settings import PRESETS, TIMBRE_RERANK, Choices, Options, Preset, Rerank, Settings
+from shingle.settings import (
+    PRESETS,
+    TIMBRE_RERANK,
+    Choices,
+    Mode,
+    Options,
+    Preset,
+    Rerank,
+    Settings,
+)
 from shingle.shingler.listening import Listening, timbre_of
 from shingle.shingler.timbre import Timbre
 from shingle.storage import backups, calibration, labels, merging, places, upkeep, verifying
@@ -201,12 +211,40 @@ class Catalogue:
         calibration.store(self._parts, Thresholds(lfcc.gate, pcp.gate))
         return {"LFCC": lfcc, "PCP": pcp}
 
-    def dupes(self, *, progress: Progress | None = None) -> list[DuplicateGroup]:
-        """Identical files, other encodings, edits, and tracks contained in others."""
-        from shingle.search.dupes import find_dupes
+    def scan(
+        self,
+        *,
+        new: bool = False,
+        restart: bool = False,
+        mode: Mode = "auto",
+        false_alarm_rate: float | None = None,
+        min_seconds: float = 0,
+        jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> Scan:
+        """Which tracks copy, sample or cover each other. `false_alarm_rate` is for the whole scan.
 
-        with self._searching() as snapshot:
-            return find_dupes(snapshot, progress)
+        Each track's answer is kept, so only the others are searched, unless `restart` forgets them.
+        With `new`, only pairs with a track that no finished scan has covered are listed.
+        """
+        from shingle.search.scan.running import scan
+
+        options = Options(mode, false_alarm_rate=false_alarm_rate, min_seconds=min_seconds)
+        return scan(
+            self._folder_searcher, self._parts.folder, options,
+            new=new, restart=restart, run=run_each, jobs=jobs, progress=progress,
+        )  # fmt: skip
+
+    def dupes(
+        self, *, jobs: int | None = None, progress: Progress | None = None
+    ) -> list[DuplicateGroup]:
+        """Identical files, other encodings, edits and excerpts, and which of them to keep."""
+        from shingle.search.dupes import find_dupes
+        from shingle_index.regrouping import by_track
+
+        with self._searching() as snapshot, by_track(snapshot.records.transaction, LFCC) as stored:
+            hasher = self._parts.hashers[LFCC]
+            return find_dupes(snapshot, stored.__getitem__, hasher, jobs=jobs, progress=progress)
 
     def label(self, *requests: Label) -> list[str]:
         """Give tracks your own ids and metadata. Returns the paths that are not indexed.

@@ -103,6 +103,10 @@ class Options:
             if (value := getattr(self, name)) not in get_args(kind):
                 raise ValueError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
 
+    @property
+    def seeks_covers(self) -> bool:
+        return self.mode in ("auto", "cover")
+
 
 class Choices(TypedDict, total=False):
     """`Options` as keyword arguments."""

@@ -10,12 +10,12 @@ from typing import Annotated
 import typer
 
 import shingle
-from shingle.cli import analysing, contents, dupes, live, searching, serving, upkeep
+from shingle.cli import analysing, contents, dupes, live, scanning, searching, serving, upkeep
 from shingle.cli.common import complain
 from shingle.errors import ShingleError
 from shingle.runtime.workers import ONE_THREAD
 
-MODULES = searching, live, contents, upkeep, dupes, analysing, serving
+MODULES = searching, scanning, live, contents, upkeep, dupes, analysing, serving
 
 
 def application(first_word: str = "") -> typer.Typer:

@@ -35,7 +35,7 @@ from shingle.settings import Mode, Options, Rerank, Search
 commands = typer.Typer()
 
 
-def _checked_by(check: Callable[[Any], object]) -> Callable[[Any], Any]:
+def checked_by(check: Callable[[Any], object]) -> Callable[[Any], Any]:
     """An option's callback, so that a wrong value is refused before any search."""
 
     def callback(value: Any) -> Any:
@@ -62,7 +62,7 @@ FalseAlarmRate = Annotated[
     float | None,
     Option(
         metavar="P",
-        callback=_checked_by(lambda rate: Options(false_alarm_rate=rate)),
+        callback=checked_by(lambda rate: Options(false_alarm_rate=rate)),
         help="The share of unrelated queries that may get a match; 0.001 by default.",
     ),
 ]
@@ -74,7 +74,7 @@ StartTimecode = Annotated[
     Option(
         "--timecode",
         metavar="HH:MM:SS:FF",
-        callback=_checked_by(start_parts),
+        callback=checked_by(start_parts),
         help="Where a cue sheet's times start, if not as the video says. ;FF is drop-frame.",
     ),
 ]
@@ -82,7 +82,7 @@ Fps = Annotated[
     str | None,
     Option(
         metavar="RATE",
-        callback=_checked_by(frame_rate),
+        callback=checked_by(frame_rate),
         help="A cue sheet's frames a second, such as 25 or 29.97, if not the video's own.",
     ),
 ]
@@ -186,7 +186,7 @@ class _Report:
         if (self.start or self.fps) and not self.format.startswith("cuesheet"):
             raise typer.BadParameter("--timecode and --fps are for --format cuesheet")
         if self.start and self.fps:
-            _checked_by(partial(Timecode, self.start))(self.fps)
+            checked_by(partial(Timecode, self.start))(self.fps)
 
     def write(
         self,

@@ -7,7 +7,7 @@ from functools import partial
 from importlib.resources import files
 from io import StringIO
 from pathlib import PurePath
-from typing import Any, Literal, TextIO
+from typing import Any, Literal, TextIO, get_args
 
 from shingle.reports.cuesheets import TimecodeOf
 from shingle.reports.passages import passages
@@ -23,6 +23,7 @@ TextFormat = Literal[
     "table", "jsonl", "csv", "labels", "cuesheet", "cuesheet-html", "tracklist", "cue"
 ]
 Format = Literal[TextFormat, "html"]
+Listing = Literal["table", "jsonl", "csv", "html"]  # of duplicates, and of a scan
 Writer = Callable[[Iterable[Result], TextIO], None]
 
 MEDIA_TYPES: dict[Format, str] = {
@@ -51,6 +52,12 @@ def chosen_format(asked: Format | None, output: str | os.PathLike[str] | None) -
     """The one asked for, or else the one that the output's name implies."""
     implied = _SUFFIXES.get(PurePath(output or "").suffix.lower(), "table")
     return "cuesheet-html" if (asked, implied) == ("cuesheet", "html") else asked or implied
+
+
+def listing_format(asked: Listing | None, output: str | os.PathLike[str] | None) -> Listing:
+    """The same, for the commands whose results are no queries'."""
+    implied = chosen_format(None, output)
+    return asked or next((name for name in get_args(Listing) if name == implied), "table")
 
 
 def file_encoding(name: Format) -> str:

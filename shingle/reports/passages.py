@@ -7,11 +7,10 @@ plays one part of the track in one way. A *use* is a run of them without a pause
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import get_args
 
-from shingle.results import Kind, Match, Result, Segment
+from shingle.results import Kind, Match, RelatedPair, Result, Segment
+from shingle.results.matches import KINDS
 
-KINDS: tuple[Kind, ...] = get_args(Kind)  # strongest first
 PAUSE_SECONDS = 3  # a shorter gap is an edit or a dropout, and no end
 HIDDEN_SECONDS = 10  # how long music may play on unheard, under a loud voice
 SOLO_SECONDS = 60  # how long a cover may leave the original and come back to it
@@ -87,7 +86,7 @@ def found(result: Result) -> list[Match]:
     return [match for match in result.matches if match.kind != "unrelated"]
 
 
-def by_kind(match: Match) -> dict[Kind, list[Segment]]:
+def by_kind(match: Match | RelatedPair) -> dict[Kind, list[Segment]]:
     """Strongest first. One file may both play a recording and hold a cover of it."""
     sorts = {kind: [part for part in match.segments if part.kind == kind] for kind in KINDS}
     return {kind: segments for kind, segments in sorts.items() if segments}

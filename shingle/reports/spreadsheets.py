@@ -1,7 +1,7 @@
 """Results as CSV. Every name of a label gets a column, so nothing is written before the end."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import TextIO
 
@@ -56,6 +56,12 @@ def write_cuesheet(
     _write(rows, CUE_COLUMNS, stream)
 
 
+def write_rows(rows: Iterable[Mapping[str, object]], names: Sequence[str], stream: TextIO) -> None:
+    """Under a row of the columns' names. Text stays text."""
+    lines: list[Sequence[object]] = [names, *([row.get(name) for name in names] for row in rows)]
+    csv.writer(stream, lineterminator="\n").writerows(map(_cell, line) for line in lines)
+
+
 def _segment_rows(result: Result) -> Iterator[Row]:
     query: dict[str, object] = {"query": result.query, "error": result.error}
     if not result.matches:
@@ -69,8 +75,7 @@ def _segment_rows(result: Result) -> Iterator[Row]:
 def _write(rows: list[Row], columns: tuple[str, ...], stream: TextIO) -> None:
     full = [cells | (_labels(match, columns) if match else {}) for cells, match in rows]
     names = list(dict.fromkeys([*columns, *(name for row in full for name in row)]))
-    lines: list[Sequence[object]] = [names, *([row.get(name) for name in names] for row in full)]
-    csv.writer(stream, lineterminator="\n").writerows(map(_cell, line) for line in lines)
+    write_rows(full, names, stream)
 
 
 def _labels(match: Match, columns: tuple[str, ...]) -> dict[str, str | None]:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from shingle.reports.passages import Run, altered_alike, by_kind, passages
 from shingle.reports.passages import longest as longest
-from shingle.results import Kind, Match, Relation, Segment
+from shingle.results import Kind, Match, Relation, Segment, Track
 from shingle.units import clock
 
 RELATIONS: dict[Relation, str] = {
@@ -40,7 +40,7 @@ def title(tags: dict[str, str]) -> str:
     return " – ".join(tags[key] for key in ("artist", "title") if key in tags)
 
 
-def credits(match: Match) -> dict[str, str]:
+def credits(match: Match | Track) -> dict[str, str]:
     """Those of `CREDITS` that are known: from the user's labels, or else from the file's tags."""
     known = match.tags | {key.lower(): value for key, value in match.metadata.items() if value}
     return {key: known[key] for key in CREDITS if known.get(key)}

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Kind = Literal["copy", "remix", "cover", "unrelated"]
+KINDS: tuple[Kind, ...] = get_args(Kind)  # strongest first
 
 
 @dataclass(frozen=True)

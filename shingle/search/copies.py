@@ -1,7 +1,7 @@
 """Find the audio that a query shares with tracks, a window at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from math import log1p
@@ -15,7 +15,7 @@ from shingle.alignment.copies.following import RIVALS
 from shingle.alignment.copies.stretches import Proof, Stretch, extend
 from shingle.arrays import Words
 from shingle.results import Finding
-from shingle.retrieval.sweeps import CASCADES
+from shingle.retrieval.sweeps import CASCADES, Sweep
 from shingle.search.snapshot import Snapshot
 from shingle.search.sweeping import WindowSearch, lines_of
 from shingle.settings import Options
@@ -40,8 +40,9 @@ class _Weighed(NamedTuple):
 class Matcher:
     """Takes the windows of one query in order, and gathers stretches by track."""
 
-    def __init__(self, snapshot: Snapshot, options: Options) -> None:
+    def __init__(self, snapshot: Snapshot, options: Options, sweeps: Sequence[Sweep] = ()) -> None:
         self.snapshot, self._options = snapshot, options
+        self._sweeps = sweeps or CASCADES[options.mode]
         self._counts: Counter[int] = Counter()
         self.proofs: dict[int, Proof] = {}  # the best of each track
         self.stretches: dict[int, list[Stretch]] = defaultdict(list)  # in the whole query's frames
@@ -52,7 +53,7 @@ class Matcher:
     def prepare(self, hearing: Hearing) -> Callable[[], None]:
         """Do what depends on no other window, in any thread. Returns the rest of `add`."""
         search = WindowSearch(self.snapshot, hearing, exact=self._options.search == "exact")
-        for sweep in CASCADES[self._options.mode]:
+        for sweep in self._sweeps:
             if self.snapshot.settings.warped_probes or not sweep.is_warped:
                 search.sweep(sweep)
         return partial(self._finish, hearing, search)

@@ -43,9 +43,10 @@ class CoverWatch:
         self._windows = 0
 
     def add(self, window: Window) -> None:
-        if len(window.frames) < MIN_SOUNDING_PROFILES * self._settings.pooled_spectra:
-            return
-        query = Performance.of(window.frames, self._settings)
+        if len(window.frames) >= MIN_SOUNDING_PROFILES * self._settings.pooled_spectra:
+            self.add_performance(Performance.of(window.frames, self._settings), window.offset)
+
+    def add_performance(self, query: Performance, offset_frames: int) -> None:
         inquiry = Inquiry(self._snapshot.covers, query, self._signs)
         if not inquiry.has_music:
             return
@@ -54,7 +55,7 @@ class CoverWatch:
         found = self._comparisons(inquiry, query.profiles)
         leaders = RANKED_LEADERS if nearest else 0
         for match in inquiry.matches(found, method, nearest=nearest, leaders=leaders):
-            self._matches[match.track].append((match, window.offset / FRAME_RATE_HZ))
+            self._matches[match.track].append((match, offset_frames / FRAME_RATE_HZ))
 
     def findings(self, exposure: Exposure) -> dict[int, Finding]:
         """Each track by its best window, with the passages of every window that is a cover."""

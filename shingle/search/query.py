@@ -1,11 +1,12 @@
 """Answer a query: shared audio and covers are searched for in one pass over it."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
 from shingle.arrays import Floats
 from shingle.results import Finding, Match, Track
+from shingle.retrieval.sweeps import Sweep
 from shingle.runtime.threads import Threads
 from shingle.search import cover_watch
 from shingle.search.copies import Matcher
@@ -26,25 +27,26 @@ WINDOW_SECONDS = 6, 60, 6  # of context before a window's core, of the core, and
 class Query:
     """One query of one sound track."""
 
-    def __init__(self, snapshot: Snapshot, options: Options) -> None:
+    def __init__(self, snapshot: Snapshot, options: Options, sweeps: Sequence[Sweep] = ()) -> None:
+        """`sweeps` stand in for the mode's own."""
         self._snapshot, self._options = snapshot, options
         lfcc, pcp = (snapshot.finder(s, exact=options.search == "exact") for s in (LFCC, PCP))
         aligned = snapshot.settings.aligned
-        self.audio = Matcher(snapshot, options) if aligned else Tally(lfcc, "copy")
-        self._covers = cover_watch.CoverWatch(snapshot, options) if aligned else Tally(pcp, "cover")
+        self.audio = Matcher(snapshot, options, sweeps) if aligned else Tally(lfcc, "copy")
+        self.covers = cover_watch.CoverWatch(snapshot, options) if aligned else Tally(pcp, "cover")
 
     def hear(self, listening: Listening, jobs: int = 1) -> None:
         """Windows are searched by so many threads, and taken in order whatever that number."""
         with Threads(jobs) as threads:
             windows = self._cover_windows(self._cores(listening, threads))
-            for _, finish in threads.map(partial(_prepared, self._covers), windows):
+            for _, finish in threads.map(partial(_prepared, self.covers), windows):
                 finish()
 
     def matches(self, seconds: float) -> tuple[Match, ...]:
         """Each track under its strongest relation, best first, after `seconds` of the query."""
         options = self._options
         exposure = self._snapshot.exposure(seconds, options)
-        audio, covers = self.audio.findings(exposure), self._covers.findings(exposure)
+        audio, covers = self.audio.findings(exposure), self.covers.findings(exposure)
         findings = {
             track: finding
             for track in audio | covers
@@ -71,7 +73,7 @@ class Query:
     def _cover_windows(self, cores: Iterable[Floats]) -> Iterator[Window]:
         windower = Windower(*cover_watch.WINDOW)
         for core in cores:
-            if self._options.mode in ("auto", "cover"):
+            if self._options.seeks_covers:
                 yield from windower.push(core)
         yield from windower.finish()
 

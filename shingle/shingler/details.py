@@ -13,6 +13,7 @@ from shingle.units import BANDS, semitones_to_ratio
 
 DETAIL_BANDS = 128
 DETAIL_KNEE_HZ = 300.0
+PREDICTION = 0.5  # of a frame, which is taken from the next
 
 DETAIL_HZ: Doubles = (
     np.geomspace(BAND_HZ[0] + DETAIL_KNEE_HZ, BAND_HZ[-1] + DETAIL_KNEE_HZ, DETAIL_BANDS)
@@ -24,7 +25,7 @@ def details_of(levelled: Floats) -> Floats:
     """Frames × … × 128: the fine structure of the relief, less what the last seconds foretell."""
     fine = detail_basis().apply(levelled.reshape(-1, BANDS)).reshape(*levelled.shape[:-1], -1)
     fine -= moving_mean(fine, 31)
-    fine[1:] -= 0.5 * fine[:-1]
+    fine[1:] -= PREDICTION * fine[:-1]
     fine[~levelled.any(axis=-1)] = 0
     return fine
 

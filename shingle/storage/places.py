@@ -2,9 +2,13 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from hashlib import file_digest
 from pathlib import Path
 from typing import NamedTuple
+
+from shingle.decoding.files import opened
+from shingle.errors import AudioError
 
 MAX_DELETED_FILES = 50  # a folder that held more is not taken for an album that was deleted
 MAX_DELETED_SHARE = 0.25  # nor is one that held this much of the catalogue
@@ -73,6 +77,24 @@ def is_gone(path: str | Path) -> bool:
     except (OSError, ValueError):
         pass
     return False
+
+
+def holds(path: str, sha256: str) -> bool:
+    """Whether the file can be read, and has these very contents."""
+    try:
+        with opened(path) as (file, _):
+            return file_digest(file, "sha256").hexdigest() == sha256
+    except AudioError:
+        return False
+
+
+def distinct_files(paths: Sequence[str]) -> list[str]:
+    """One path for each file that is there, however many links lead to it; if none is, all."""
+    files: dict[object, str] = {}
+    for path in sorted(paths, key=lambda path: os.path.realpath(path) != path):
+        if stamp := Stamp.at(path):  # some file systems have no inodes
+            files.setdefault(stamp if stamp.inode else os.path.realpath(path), path)
+    return list(files.values() or paths)
 
 
 def has_left(path: str) -> bool:

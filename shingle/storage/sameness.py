@@ -51,20 +51,20 @@ def are_near(signs: Signs, samples: Signs, frames: int) -> NDArray[np.bool_]:
     best = np.zeros(len(samples))
     for lag in range(-SLACK_FRAMES, SLACK_FRAMES + 1):
         ours = signs.take(_sampled(frames) + lag, axis=0, mode="clip")
-        best = np.maximum(best, _agreement(samples, ours).mean(axis=-1))
+        best = np.maximum(best, agreement(samples, ours).mean(axis=-1))
     return best > NEAR_LIKENESS
 
 
 def likeness(ours: Signs, theirs: Signs) -> float:
     """Of the frames that both have, at the best lag."""
-    return _lined_up(ours, theirs)[0]
+    return lined_up(ours, theirs)[0]
 
 
 def agree(ours: Signs, theirs: Signs, least: float = STORED_LIKENESS) -> bool:
     """Whether the stored frames suffice, as after retagging or a lossless conversion."""
-    _, ours, theirs = _lined_up(ours, theirs)
+    _, ours, theirs = lined_up(ours, theirs)
     silent = ~ours.any(axis=1) & ~theirs.any(axis=1)
-    passages = _passages(_agreement(ours, theirs) + silent)
+    passages = _passages(agreement(ours, theirs) + silent)
     return not silent.all() and bool(passages.min() >= least)
 
 
@@ -76,7 +76,7 @@ def starts(ours: Signs, theirs: Signs) -> bool:
 def reframed_likeness(source: Source, signs: Signs, settings: Settings) -> float:
     """That of the passage in which a file agrees least with stored signs."""
     delay_frames = _delay_frames(source, signs, settings)
-    blocks = _advanced(Listening(source, settings).samples(), delay_frames, settings)
+    blocks = advanced(Listening(source, settings).samples(), delay_frames, settings)
     rows, is_faithful = [], np.digitize(DETAIL_HZ, FAITHFUL_HZ) == 1
     for offset, details, levels in _details(blocks, settings):
         details = details[: max(len(signs) - offset, 0)]
@@ -92,19 +92,19 @@ def _sampled(frames: int) -> NDArray[np.int64]:
     return (2 * np.arange(SAMPLE_FRAMES) + 1) * frames // (2 * SAMPLE_FRAMES)
 
 
-def _agreement(ours: Signs, theirs: Signs) -> Doubles:
+def agreement(ours: Signs, theirs: Signs) -> Doubles:
     """The likeness of each frame, and 0 where either is silent."""
     differing = np.bitwise_count(ours ^ theirs)
     sounding = ((ours[..., 0] | ours[..., 1]) > 0) & ((theirs[..., 0] | theirs[..., 1]) > 0)
     return np.asarray((1 - (differing[..., 0] + differing[..., 1]) / (DETAIL_BANDS / 2)) * sounding)
 
 
-def _lined_up(ours: Signs, theirs: Signs) -> tuple[float, Signs, Signs]:
+def lined_up(ours: Signs, theirs: Signs) -> tuple[float, Signs, Signs]:
     options = []
     for lag in range(-SLACK_FRAMES, SLACK_FRAMES + 1):
         one, other = ours[max(lag, 0) :], theirs[max(-lag, 0) :]
         one, other = one[: len(other)], other[: len(one)]
-        options.append((float(_agreement(one, other).mean()), one, other))
+        options.append((float(agreement(one, other).mean()), one, other))
     return max(options, key=lambda option: option[0])
 
 
@@ -126,13 +126,13 @@ def _delay_frames(source: Source, signs: Signs, settings: Settings) -> float:
     signs = signs[first : first + EXCERPT_FRAMES]
     wanted = (len(signs) + 2 * SLACK_FRAMES) * settings.rate_hz / FRAME_RATE_HZ
     excerpt = []
-    for block in _advanced(Listening(source, settings).samples(), first - SLACK_FRAMES, settings):
+    for block in advanced(Listening(source, settings).samples(), first - SLACK_FRAMES, settings):
         excerpt.append(block[: int(wanted)])
         if (wanted := wanted - len(block)) < 1:
             break
 
     def fit(delay_frames: float) -> float:
-        blocks = _advanced(excerpt, SLACK_FRAMES + delay_frames, settings)
+        blocks = advanced(excerpt, SLACK_FRAMES + delay_frames, settings)
         details = next(_details(blocks, settings))[1][: len(signs)]
         return float(_fit(details, signs[: len(details)]).sum())
 
@@ -142,7 +142,7 @@ def _delay_frames(source: Source, signs: Signs, settings: Settings) -> float:
     return float(best)
 
 
-def _advanced(blocks: Iterable[Floats], frames: float, settings: Settings) -> Iterator[Floats]:
+def advanced(blocks: Iterable[Floats], frames: float, settings: Settings) -> Iterator[Floats]:
     """Without that much of the start, or after that much silence if `frames` is negative."""
     skipped = round(frames * settings.rate_hz / FRAME_RATE_HZ)
     yield np.zeros(max(-skipped, 0), np.float32)

@@ -158,9 +158,12 @@ def test_dupes_page(answers, tmp_path):
         shutil.copy(original, music / name)
     (music / "half.ogg").write_bytes(original.read_bytes()[: original.stat().st_size // 2])
     Catalogue(tmp_path / "c", create=True).index(music, jobs=1)
-    page = run("dupes", "-c", tmp_path / "c", "--format", "html")
-    assert "is the same file as" in page
-    assert "half.ogg is contained in" in page
+    run("dupes", "-c", tmp_path / "c", "-o", tmp_path / "dupes.html", "--jobs", "1")
+    page = (tmp_path / "dupes.html").read_text("utf-8")
+    assert "Keep [1]: the next best is damaged." in page
+    assert f"<b>[3]</b> {music}/half.ogg" in page
+    assert "[2] is the same file as [1]" in page
+    assert "[3] is contained in [1]" in page
     assert page.count("<audio") == 2
     assert "&lt;b&gt;.ogg" in page
     assert "<b>.ogg" not in page

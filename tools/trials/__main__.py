@@ -68,15 +68,13 @@ def run_sameness(tracks: Path, voices: Path) -> None:
 
 
 @app.command("dupes")
-def run_dupes(tracks: Path, packages: Path, count: int = 100, seed: int = 0) -> None:
-    """Plant duplicates of the listed TRACKS. Those in one subfolder of PACKAGES may be related."""
-    originals = read_list(tracks)
-    with _scratch() as root:
-        planting.plant(originals, root / "planted", count=count, seed=seed)
-        catalogue = Catalogue(root / "catalogue", create=True)
-        catalogue.index(*originals, root / "planted", jobs=1)
-        owners = {path: Path(path).relative_to(packages).parts[0] for path in originals}
-        _show(planting.score(catalogue, root / "planted", owners))
+def run_dupes(tracks: Path, voices: Path, count: int = 100, seed: int = 0) -> None:
+    """Plant groups of duplicates, each of one of the listed TRACKS under some of the VOICES."""
+    with _scratch() as root, Catalogue(root / "catalogue", create=True) as catalogue:
+        planted = root / "planted"
+        planting.plant(read_list(tracks), read_list(voices), planted, count=count, seed=seed)
+        catalogue.index(planted, jobs=1)
+        _show(planting.score(catalogue, planted))
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from shingle.reports import words
 from shingle.reports.passages import by_kind, found, passages
-from shingle.results import Kind, Match, Result
+from shingle.results import Kind, Match, RelatedPair, Result
 from shingle.results.matches import covered_seconds
 from shingle.units import clock
 
@@ -72,7 +72,7 @@ def finding(match: Match, result: Result) -> str:
     return _sentence(". Elsewhere, ".join(clauses))
 
 
-def strength(match: Match) -> str:
+def strength(match: Match | RelatedPair) -> str:
     chance = match.false_alarm_chance
     if chance < words.LEAST_CHANCE:
         return "Very strong"

@@ -1,6 +1,8 @@
-"""Group a catalogue's duplicates, from what it stores: no audio is read.
+"""Group a catalogue's duplicates, and say which files to keep.
 
-`proposing` finds pairs in about linear time, `confirming` aligns each, and `grouping` joins them.
+From what is stored, `proposing` finds pairs in about linear time, `confirming` aligns them, and
+`grouping` joins them. Then a group's files are read, if they are there: `comparing` finds what
+audibly differs, `quality` grades them, and `choosing` sorts them into versions, best first.
 """
 
 from shingle.search.dupes.grouping import find_dupes

@@ -12,21 +12,23 @@ from shingle.alignment.copies.aligner import CLEAR_STRENGTH, Aligner, Line
 from shingle.alignment.copies.following import Heard
 from shingle.alignment.copies.stretches import Stretch, extend
 from shingle.arrays import Flags, Words
-from shingle.results import Segment
+from shingle.results import Segment, Track
 from shingle.search.dupes.proposing import spread
-from shingle.search.snapshot import Snapshot
-from shingle.settings import Options
 from shingle.shingler.readings import Hiding
 from shingle.units import FRAME_RATE_HZ, PHASES
 from shingle.verdict import chance
 from shingle.verdict import copies as verdict
+from shingle.verdict.chance import Exposure
 from shingle_index.hashing import Postings
 
 WINDOW_FRAMES, OVERLAP_FRAMES = 300, 30
 VOTERS = 24  # shingles of a window, each of which votes for the offsets of its nearest partners
 PARTNERS = 3
 OFFSETS = 3  # tried in each window
+STEP_FRAMES, STEP_SHARE = 0.4, 0.7  # so near one offset lies this much of a stretch's gain
 RIGID_SHARE = 0.87  # of a wandering path's gain; another pianist's rigid path keeps less
+WHOLE = 0.9  # of a track's sound; encoders and changes of gain lose faint passages
+MOST = 0.5
 MIN_LIKENESS = 0.15  # half that of a duplicate whose frames fall between the original's
 
 
@@ -39,38 +41,69 @@ class Overlap:
     score: float
     segments: tuple[Segment, ...]
 
+    @property
+    def swapped(self) -> tuple[Segment, ...]:
+        """The segments as the other track has them."""
+        return _swapped(self.segments)
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """All that the search for duplicates needs of a track."""
+
+    track: Track
+    signs: Words
+    shingles: Postings
+
+    @property
+    def size(self) -> tuple[int, str]:
+        """Its frames of sound, and then what settles a tie."""
+        return int(sounding(self.signs).sum()), self.track.sha256
+
 
 def sounding(signs: Words) -> Flags:
     return np.asarray(signs.any(axis=1))
 
 
-def overlap(
-    snapshot: Snapshot, track: int, other: int, shingles: tuple[Postings, Postings]
-) -> Overlap | None:
-    """None unless they share audio that is nearly the same. `shingles` are each one's."""
-    ours, theirs = snapshot.signs(track), snapshot.signs(other)
+def overlap(track: Stored, other: Stored, exposure: Exposure) -> Overlap | None:
+    """None unless they are duplicates: not if they have only a part in common, such as a jingle."""
+    ours, theirs = track.signs, other.signs
     seconds = len(ours) / FRAME_RATE_HZ
-    runs = verdict.passages(
-        _stretches(ours, theirs, *shingles), snapshot.exposure(seconds, Options())
-    )
-    line = [stretch for run in runs for stretch in run if stretch.likeness > MIN_LIKENESS]
+    found = list(filter(_keeps_step, _stretches(ours, theirs, track.shingles, other.shingles)))
+    runs = verdict.passages(found, replace(exposure, query_seconds=seconds))
+    parts = [_clear_part(stretch) for run in runs for stretch in run]
+    floor = max(MIN_LIKENESS, verdict.FAINT_SHARE * max((p.likeness for p in parts), default=0))
+    line = [part for part in parts if part.likeness > floor and len(part) > 1]
     if not line:
         return None
     frames = np.concatenate([stretch.frames for stretch in line])
     if frames["rigid"].sum() <= RIGID_SHARE * frames["free"].sum():
         return None
-    coverages = (
-        _coverage(ours, [(stretch.start, stretch.stop) for stretch in line]),
-        _coverage(
-            theirs, [(stretch.at(stretch.start), stretch.at(stretch.stop)) for stretch in line]
-        ),
-    )
+    segments = tuple(verdict.segment_of(stretch, "copy", seconds, len(theirs)) for stretch in line)
+    coverages = _coverage(ours, segments), _coverage(theirs, _swapped(segments))
+    if min(coverages) < MOST and coverages[0] < WHOLE:
+        return None
     return Overlap(
         coverages,
         round(min(float(frames["cosine"].sum() / frames["weight"].sum()), 1), 3),
         round(chance.score(min(stretch.proof for stretch in line).log_pair_rate), 2),
-        tuple(verdict.segment_of(stretch, "copy", seconds, len(theirs)) for stretch in line),
+        segments,
     )
+
+
+def _clear_part(stretch: Stretch) -> Stretch:
+    """Without its faint ends, however long: a shared intro runs on into a like beat."""
+    gains = stretch.frames["cosine"] - MIN_LIKENESS * stretch.frames["weight"]
+    totals = np.append(0, np.cumsum(gains))
+    stop = max(int((totals - np.minimum.accumulate(totals)).argmax()), 1)
+    return stretch.cut(stretch.start + int(totals[:stop].argmin()), stretch.start + stop)
+
+
+def _keeps_step(stretch: Stretch) -> bool:
+    """The aligner follows any tempo, and a duplicate has the very same."""
+    offsets, gains = stretch.places - np.arange(len(stretch)), np.maximum(stretch.gains, 0)
+    is_in_step = np.abs(offsets - np.median(offsets)) <= STEP_FRAMES
+    return bool(gains[is_in_step].sum() > STEP_SHARE * gains.sum())
 
 
 def _stretches(
@@ -113,8 +146,21 @@ def _votes(voters: Postings, shingles: Postings, start: int) -> list[tuple[int, 
     )
 
 
-def _coverage(signs: Words, spans: list[tuple[float, float]]) -> float:
-    covered = np.zeros(len(signs), np.bool_)
-    for start, stop in spans:
-        covered[max(round(start), 0) : round(stop)] = True
-    return round(float(covered[sounding(signs)].mean()), 3)
+def covered(signs: Words, segments: tuple[Segment, ...]) -> Flags:
+    """The frames that lie in the segments' query times."""
+    flags = np.zeros(len(signs), np.bool_)
+    for part in segments:
+        start, end = (round(FRAME_RATE_HZ * time) for time in (part.query_start, part.query_end))
+        flags[start : end + 1] = True
+    return flags
+
+
+def _coverage(signs: Words, segments: tuple[Segment, ...]) -> float:
+    return round(float(covered(signs, segments)[sounding(signs)].mean()), 3)
+
+
+def _swapped(segments: tuple[Segment, ...]) -> tuple[Segment, ...]:
+    return tuple(
+        Segment(s.track_start, s.track_end, s.query_start, s.query_end, 1 / s.tempo, -s.pitch)
+        for s in segments
+    )

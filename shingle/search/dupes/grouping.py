@@ -1,96 +1,105 @@
 """From proposed pairs to groups of duplicates."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 
 from scipy.cluster.hierarchy import DisjointSet
 
-from shingle.results import Duplicate, DuplicateGroup, Relation, Track
+from shingle.errors import AudioError
+from shingle.results import DuplicateGroup
+from shingle.runtime.workers import run_each
 from shingle.search.dupes import proposing
-from shingle.search.dupes.confirming import Overlap, overlap, sounding
-from shingle.search.dupes.proposing import Pair
-from shingle.search.snapshot import FolderSnapshot
+from shingle.search.dupes.choosing import Cluster, Link, described
+from shingle.search.dupes.confirming import Stored, overlap
+from shingle.search.dupes.proposing import PostingsOf
+from shingle.search.dupes.relating import Proposer
+from shingle.search.snapshot import Snapshot
+from shingle.settings import Options
 from shingle.storage.indexing import Progress
 from shingle.storage.records import LFCC
-from shingle_index.regrouping import ByTrack, by_track
+from shingle.verdict.chance import Exposure
+from shingle_index.hashing import Hasher
 
-WHOLE = 0.9  # of a track's sound; encoders and changes of gain lose faint passages
-MOST = 0.5
-SLACK_SECONDS = 0.5  # what an encoder may add at either end
-Proposer = Literal["minhash", "index"]
+# A track's proposals are aligned best first. These bound that work, however many there are.
+MAX_MISSES = 3
+ENOUGH_LINKS = 2  # after so many, only proposals from outside its group are aligned
+CACHED_TRACKS = 64
+Proposals = dict[int, dict[int, tuple[float, Proposer]]]  # for each track, by the other track
 
 
-def find_dupes(snapshot: FolderSnapshot, progress: Progress | None) -> list[DuplicateGroup]:
-    """In the order of their paths."""
-    tracks = dict(snapshot.records.tracks())
-    pairs = [(track, pair) for track, record in tracks.items() for pair in _identical(record)]
-    linked = DisjointSet(tracks)
-    with by_track(snapshot.records.transaction, LFCC) as stored:
-        proposed = _proposed(snapshot, stored, tracks)
-        for done, (ids, proposer) in enumerate(proposed.items(), 1):
-            if pair := _confirmed(snapshot, stored, ids, proposer):
-                pairs.append((ids[0], pair))
-                linked.merge(*ids)
-            if progress:
-                progress(done, len(proposed))
+def find_dupes(
+    snapshot: Snapshot,
+    postings: PostingsOf,
+    hasher: Hasher,
+    *,
+    jobs: int | None,
+    progress: Progress | None,
+) -> list[DuplicateGroup]:
+    """In the order of their paths. The `postings` and the `hasher` are those of LFCC shingles."""
+
+    @lru_cache(CACHED_TRACKS)
+    def stored(track: int) -> Stored:
+        shingles = proposing.shingles_of(postings(track))
+        return Stored(snapshot.track(track), snapshot.signs(track), shingles)
+
+    ids, exposure = snapshot.ids(), snapshot.exposure(0, Options())
+    report = progress or (lambda _done, _total: None)
+    proposals, linked = _proposals(snapshot, postings, hasher), DisjointSet(ids)
     by_root = defaultdict(list)
-    for track, pair in pairs:
-        by_root[linked[track]].append(pair)
-    groups = [
-        DuplicateGroup(
-            tuple(sorted(map(tracks.__getitem__, linked.subset(root)), key=_longest_first)),
-            tuple(sorted(members, key=lambda pair: (pair.other, pair.track))),
-        )
-        for root, members in by_root.items()
-    ]
+    for link in list(_links(proposals, stored, linked, exposure, report)):
+        by_root[linked[link.track]].append(link)
+    roots = [n for n in ids if n in by_root or (linked[n] == n and snapshot.track(n).paths[1:])]
+    clusters = (
+        Cluster({n: stored(n) for n in linked.subset(root)}, by_root[root]) for root in roots
+    )
+    describe = partial(described, settings=snapshot.settings, exposure=exposure)
+    groups = []
+    for done, (cluster, answer) in enumerate(run_each(describe, clusters, jobs=jobs), 1):
+        # If a file cannot be decoded after all, none of its group is taken for granted.
+        group = describe(cluster, reads=False) if isinstance(answer, AudioError) else answer
+        groups += [group] if group.pairs else []
+        report(done, len(roots))
     return sorted(groups, key=lambda group: group.tracks[0].path)
 
 
-def _longest_first(track: Track) -> tuple[float, str]:
-    return -track.seconds, track.path
-
-
-def _identical(track: Track) -> Iterator[Duplicate]:
-    for path in track.paths[1:]:
-        yield Duplicate(path, track.path, "identical", 1.0, 1.0, 1.0, None, (), "sha256")
-
-
-def _proposed(
-    snapshot: FolderSnapshot, stored: ByTrack, tracks: dict[int, Track]
-) -> dict[Pair, Proposer]:
-    """Each pair once, the track with less sound first."""
-    ids = snapshot.records.ids()
-    sizes = {track: (sounding(snapshot.signs(track)).sum(), tracks[track].sha256) for track in ids}
-    proposers: dict[Proposer, Iterator[Pair]] = {
-        "minhash": proposing.by_minhash(stored, ids),
-        "index": proposing.by_index(stored, ids, snapshot.index(LFCC)),
+def _proposals(snapshot: Snapshot, postings: PostingsOf, hasher: Hasher) -> Proposals:
+    ids: Sequence[int] = snapshot.ids()
+    proposers: dict[Proposer, Iterator[proposing.Proposal]] = {
+        "minhash": proposing.by_minhash(postings, ids),
+        "index": proposing.by_index(postings, ids, partial(snapshot.search, LFCC), hasher),
     }
-    proposed: dict[Pair, Proposer] = {}
-    for name, pairs in proposers.items():
-        for one, other in pairs:
-            proposed.setdefault((one, other) if sizes[one] < sizes[other] else (other, one), name)
-    return proposed
+    proposals: Proposals = defaultdict(dict)
+    for name, found in proposers.items():
+        for track, other, share in found:
+            for ours, theirs in ((track, other), (other, track)):
+                best, first = proposals[ours].get(theirs, (0, name))
+                proposals[ours][theirs] = max(best, share), first
+    return proposals
 
 
-def _confirmed(
-    snapshot: FolderSnapshot, stored: ByTrack, ids: Pair, proposer: Proposer
-) -> Duplicate | None:
-    ours, theirs = (proposing.shingles_of(stored[track]) for track in ids)
-    shared = overlap(snapshot, *ids, (ours, theirs))
-    track, other = map(snapshot.records.track, ids)
-    if not shared or not (relation := _relation(shared, track, other)):
-        return None
-    evidence = *shared.coverages, shared.likeness, shared.score, shared.segments
-    return Duplicate(track.path, other.path, relation, *evidence, proposer)
-
-
-def _relation(shared: Overlap, track: Track, other: Track) -> Relation | None:
-    """None for tracks that only have a part in common, such as a sample or a jingle."""
-    shifts = [part.track_start - part.query_start for part in shared.segments]
-    in_step = max(map(abs, [track.seconds - other.seconds, *shifts])) <= SLACK_SECONDS
-    if in_step and min(shared.coverages) >= WHOLE:
-        return "encoding"
-    if min(shared.coverages) >= MOST:
-        return "edit"
-    return "contained" if shared.coverages[0] >= WHOLE else None
+def _links(
+    proposals: Proposals,
+    stored: Callable[[int], Stored],
+    linked: DisjointSet,
+    exposure: Exposure,
+    report: Progress,
+) -> Iterator[Link]:
+    """The proposals that prove true, which are merged in `linked` as they come."""
+    outcomes: dict[frozenset[int], bool] = {}
+    for done, (track, others) in enumerate(proposals.items(), 1):
+        own: list[bool] = []
+        for other, (_, proposer) in sorted(others.items(), key=lambda row: -row[1][0]):
+            if own.count(False) >= MAX_MISSES:
+                break
+            if (pair := frozenset([track, other])) not in outcomes:
+                if own.count(True) >= ENOUGH_LINKS and linked.connected(track, other):
+                    continue
+                less, more = sorted(pair, key=lambda n: stored(n).size)
+                shared = overlap(stored(less), stored(more), exposure)
+                outcomes[pair] = shared is not None
+                if shared:
+                    linked.merge(less, more)
+                    yield Link(less, more, shared, proposer)
+            own.append(outcomes[pair])
+        report(done, len(proposals))

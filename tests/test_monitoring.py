@@ -45,9 +45,9 @@ def assert_is_the_splice(found, truth):
     )
 
 
-def excerpt_bytes(folder, name, suffix):
+def excerpt_bytes(folder, name, suffix, start=10):
     samples = np.concatenate(list(Recording(FIXTURES / "catalogue" / name, RATE).blocks()))
-    write_audio(folder / f"part{suffix}", samples[10 * RATE : 26 * RATE], RATE)
+    write_audio(folder / f"part{suffix}", samples[start * RATE : (start + 16) * RATE], RATE)
     return (folder / f"part{suffix}").read_bytes()
 
 
@@ -139,6 +139,20 @@ def test_a_stalled_or_dropped_stream_is_taken_up_again(six_tracks, serve, tmp_pa
     found = sorted(stretches(events), key=lambda row: row[1])
     assert [row[0] for row in found] == [Path(name).stem for name in names]
     assert [row[2] for row in found] == pytest.approx([16, 32, 48], abs=1)
+
+
+@pytest.mark.parametrize(("resumed_at", "plays"), [(34, [(10, 50)]), (2, [(10, 26), (2, 18)])])
+def test_a_play_goes_on_through_an_outage_unless_it_starts_again(
+    six_tracks, serve, tmp_path, monkeypatch, resumed_at, plays
+):
+    monkeypatch.setattr(stations, "RETRY_SECONDS", 0.05)
+    before = excerpt_bytes(tmp_path, "low-tide.opus", ".mp3")
+    after = excerpt_bytes(tmp_path, "low-tide.opus", ".aac", resumed_at)
+    url = serve(sending(before), sending(after, length=len(after)))
+    events = list(Catalogue(six_tracks).monitor(url))
+    assert [event.event for event in events] == ["start", "end"] * len(plays)
+    heard = [(end.segment.track_start, end.segment.track_end) for end in events[1::2]]
+    assert np.array(heard) == pytest.approx(np.array(plays), abs=1)
 
 
 def test_a_playlist_leads_nowhere(six_tracks, serve):

@@ -3,7 +3,8 @@
     python -m tools.broadcast FOLDER [--minutes 60]
 
 Half of the folder's tracks are indexed, and the others fill the time between plays. The server is
-restarted once and the format changes twice. This needs Linux, icecast2 and ffmpeg.
+restarted once and the format changes twice, each in the middle of a play. This needs Linux,
+icecast2 and ffmpeg.
 """
 
 import argparse
@@ -30,6 +31,7 @@ from tools.load_service import resident_mb
 
 RATE_HZ = 22_050
 PLAY_SECONDS, FILLER_SECONDS, OUTAGE_SECONDS = 40, 20, 8
+OUTAGE_AT_SECONDS = 35  # of its minute
 MP3, AAC = ("mp3", "libmp3lame", "audio/mpeg"), ("adts", "aac", "audio/aac")
 OGG = "ogg", "libvorbis", "application/ogg"
 CONFIGURATION = """<icecast>
@@ -54,7 +56,7 @@ def write_programme(path: Path, known: list[str], others: list[str], minutes: in
             parts = (rng.choice(others), FILLER_SECONDS), (plays[-1].track, PLAY_SECONDS)
             for track, seconds in parts:
                 samples = np.concatenate(list(Recording(track, RATE_HZ).blocks()))
-                start = rng.randrange(len(samples) // 2)
+                start = rng.randrange(max(len(samples) - seconds * RATE_HZ, 1))
                 programme.write(np.resize(samples[start:], seconds * RATE_HZ).clip(-1, 1))
     return plays
 
@@ -81,6 +83,7 @@ def broadcast(folder: Path, minutes: int) -> tuple[float, list[float]]:
         changes = {0: MP3, minutes // 4: MP3, minutes // 2: OGG, 3 * minutes // 4: AAC}
         for minute in range(minutes + 1):
             if minute in changes:
+                time.sleep(OUTAGE_AT_SECONDS if minute else 0)
                 source.close()
                 if minute <= minutes // 4:
                     server.close()

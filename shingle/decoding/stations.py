@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 import m3u8
+import numpy as np
 
 from shingle.arrays import Floats
 from shingle.decoding import web
@@ -28,7 +29,7 @@ _log = logging.getLogger(__name__)
 
 
 def station_blocks(url: str, rate_hz: int, patience_s: float) -> Iterator[Floats]:
-    """Only a whole download ends well. Any other end is an outage, and is waited out."""
+    """Only a whole download ends well. Any other is waited out, and marked by an empty block."""
     station = _Station()
     heard_at, is_announced = time.monotonic(), False
     while True:
@@ -46,6 +47,7 @@ def station_blocks(url: str, rate_hz: int, patience_s: float) -> Iterator[Floats
                 raise AudioError(f"no audio for {patience_s:g} s: {error}") from None
             if not is_announced:
                 _log.warning("%s: %s; trying again", web.without_password(url), error)
+                yield np.zeros(0, np.float32)
         is_announced = True
         time.sleep(RETRY_SECONDS)
 

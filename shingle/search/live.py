@@ -10,11 +10,10 @@ from shingle.arrays import Floats
 from shingle.decoding.live import local_blocks
 from shingle.decoding.stations import station_blocks
 from shingle.results import Event
-from shingle.search.monitor import watch
+from shingle.search.monitor import EDGE_SECONDS, watch
 from shingle.search.searcher import Searcher
 
 REMEMBERED_BLOCKS = 1000  # an event tells of the last minute or two
-EDGE_SECONDS = 2.0  # a match that an outage cuts may seem to reach this far past it
 
 
 def live_events(source: str, searcher: Searcher, patience_seconds: float) -> Iterator[Event]:

@@ -1,6 +1,6 @@
 """Turn a live source into events, with the matcher and the verdicts of a query."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -21,17 +21,25 @@ from shingle.verdict.copies import PAIR_QUERY_SECONDS
 LIVE_WINDOW_SECONDS = 11, 2, 1.2
 REMEMBERED_FRAMES = 600  # a proven sample vouches for its faint repeats this long
 QUIET_SECONDS = 5.0  # a match that has not been heard this long has ended
+RESUMING_SECONDS = 7.5  # or this long, if an outage cut it: it has to be found anew
+EDGE_SECONDS = 2.0  # a match that an outage cuts may seem to end this far from it
 JUDGED_SECONDS = 3600  # the false-alarm rate of one query applies to each hour of a source
 
 
 def watch(blocks: Iterable[Floats], searcher: Searcher) -> Iterator[Event]:
-    """However the source ends, every match that started gets its end."""
+    """However the source ends, every start gets its end. An empty block marks an outage."""
     monitor = _Monitor(searcher)
     ends: list[BaseException] = []
 
     def until_it_ends() -> Iterator[Floats]:
+        samples = 0
         try:
-            yield from blocks
+            for block in blocks:
+                samples += len(block)
+                if len(block):
+                    yield block
+                else:
+                    monitor.outages.append(samples / searcher.settings.rate_hz)
         except (Exception, KeyboardInterrupt) as error:  # what has arrived is still searched
             ends.append(error)
 
@@ -52,6 +60,7 @@ class _Monitor:
         self._playing: dict[int, Event] = {}  # as each would end, if it ended now
         self._ended_at: dict[int, float] = {}
         self._seconds = 0.0
+        self.outages = deque[float](maxlen=8)  # the seconds at which the latest lie
 
     def hear(self, hearing: Hearing) -> Iterator[Event]:
         self._seconds = (hearing.offset + len(hearing.bands) - 1) / FRAME_RATE_HZ
@@ -61,7 +70,8 @@ class _Monitor:
                 heard = Event("end", record.path, segment.kind, finding.score, segment, *named)
                 yield from self._update(track, heard)
         for track, event in list(self._playing.items()):
-            if self._seconds - event.segment.query_end > QUIET_SECONDS:
+            allowed_seconds = RESUMING_SECONDS if self._is_cut(event.segment) else QUIET_SECONDS
+            if self._seconds - event.segment.query_end > allowed_seconds:
                 yield self._end(track)
 
     def close(self) -> Iterator[Event]:
@@ -92,7 +102,7 @@ class _Monitor:
         is_past = self._seconds - segment.query_end > QUIET_SECONDS
         if not playing and is_past and segment.query_start < known_until:
             return  # it lost to the match that was reported, whose stretch is now forgotten
-        if playing and _goes_on(playing.segment, segment):
+        if playing and _goes_on(playing.segment, segment, self._is_cut(playing.segment)):
             is_whole = segment.query_start < playing.segment.query_start + 5
             start = segment if is_whole else playing.segment
             whole = replace(segment, query_start=start.query_start, track_start=start.track_start)
@@ -103,13 +113,21 @@ class _Monitor:
         self._playing[track] = replace(heard, segment=segment.from_second(known_until))
         yield replace(self._playing[track], event="start")
 
+    def _is_cut(self, segment: Segment) -> bool:
+        return any(abs(segment.query_end - second) < EDGE_SECONDS for second in self.outages)
+
     def _end(self, track: int) -> Event:
         event = self._playing.pop(track)
         self._ended_at[track] = event.segment.query_end
         return replace(event, heard_seconds=self._seconds)
 
 
-def _goes_on(earlier: Segment, later: Segment) -> bool:
-    """Whether a segment covers the same audio as an earlier one, or takes up its line."""
+def _goes_on(earlier: Segment, later: Segment, is_cut: bool) -> bool:
+    """Whether a segment covers the same audio as an earlier one, or takes up its line.
+
+    A track plays on through an outage, so it may then be any way further on.
+    """
     expected = earlier.track_end + later.tempo * (later.query_start - earlier.query_end)
-    return later.query_start < earlier.query_end - 1.5 or abs(later.track_start - expected) < 0.5
+    skipped = later.track_start - expected
+    is_on_line = skipped > -0.5 and (is_cut or skipped < 0.5)
+    return is_on_line or later.query_start < earlier.query_end - 1.5

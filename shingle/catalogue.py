@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
@@ -41,7 +40,7 @@ from shingle.shingler.listening import Listening, timbre_of
 from shingle.shingler.timbre import Timbre
 from shingle.storage import backups, calibration, labels, merging, places, upkeep, verifying
 from shingle.storage.analysis import analyse
-from shingle.storage.database import Database, sharded_error
+from shingle.storage.database import Database
 from shingle.storage.indexing import Entry, Indexer, Progress, Runner
 from shingle.storage.parts import MANIFEST, Parts
 from shingle.storage.places import IN_MEMORY
@@ -49,7 +48,6 @@ from shingle.storage.records import LFCC, PCP, Records
 
 if TYPE_CHECKING:
     from shingle.runtime.cluster.connection import Cluster
-    from shingle.search.snapshot import FolderSnapshot
 
 AnyPath = str | os.PathLike[str]
 
@@ -231,8 +229,8 @@ class Catalogue:
 
         options = Options(mode, false_alarm_rate=false_alarm_rate, min_seconds=min_seconds)
         return scan(
-            self._folder_searcher, self._parts.folder, options,
-            new=new, restart=restart, run=run_each, jobs=jobs, progress=progress,
+            self._searcher, self._parts.folder, options,
+            new=new, restart=restart, run=self._searching_runner(), jobs=jobs, progress=progress,
         )  # fmt: skip
 
     def dupes(
@@ -242,8 +240,12 @@ class Catalogue:
         from shingle.search.dupes import find_dupes
         from shingle_index.regrouping import by_track
 
-        with self._searching() as snapshot, by_track(snapshot.records.transaction, LFCC) as stored:
-            hasher = self._parts.hashers[LFCC]
+        with (
+            merging.as_one(self._parts) as database,  # shards keep no postings by track
+            FolderSearcher(database).searching() as snapshot,
+            by_track(snapshot.records.transaction, LFCC) as stored,
+        ):
+            hasher = database.hashers[LFCC]
             return find_dupes(snapshot, stored.__getitem__, hasher, jobs=jobs, progress=progress)
 
     def label(self, *requests: Label) -> list[str]:
@@ -322,15 +324,6 @@ class Catalogue:
     def _references(self) -> Parts:
         return self._searcher.references or self._parts
 
-    @property
-    def _folder_searcher(self) -> FolderSearcher:
-        if not isinstance(self._searcher, FolderSearcher):
-            raise sharded_error(self._parts.folder)
-        return self._searcher
-
-    def _searching(self) -> AbstractContextManager["FolderSnapshot"]:
-        return self._folder_searcher.searching()
-
     def _answers(
         self, sources: list[str | Samples], options: Options, jobs: int | None
     ) -> Iterator[Result | AudioError]:
@@ -343,12 +336,14 @@ class Catalogue:
             return
         if self._cluster:  # its workers are in other folders
             sources = [s and str(Path(s).absolute()) if isinstance(s, str) else s for s in sources]
-        run = self._runner(self._searcher.folders) or run_each
         work: Callable[..., Result] = Batch(
             self._searcher.opener(), options, 1 if self._cluster else threads
         )
-        for _, answer in run(work, sources, jobs=jobs):
+        for _, answer in self._searching_runner()(work, sources, jobs=jobs):
             yield answer
+
+    def _searching_runner(self) -> Runner:
+        return self._runner(self._searcher.folders) or run_each
 
     def _runner(self, folders: Sequence[Path] = ()) -> Runner | None:
         """Stands in for `run_each` on a cluster, for work that opens these catalogues."""

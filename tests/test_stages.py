@@ -29,13 +29,13 @@ def test_x_thresh_decides_which_shingles_are_candidates(tmp_path):
 def test_counts_choose_the_tracks_that_are_scanned(catalogue, monkeypatch):
     scanned = []
     monkeypatch.setattr(sweeping, "SCANNED_SECONDS", 110)  # two of the six
-    with catalogue._searching() as snapshot:
+    with catalogue._searcher.searching() as snapshot:
         scan = snapshot.scan
         monkeypatch.setattr(
             snapshot, "scan", lambda q, tracks: scanned.append(tracks) or scan(q, tracks)
         )
     matches = ask(catalogue, add_noise(audio("low-tide", 20, 30), -8), nearest=6)
-    with catalogue._searching() as snapshot:
+    with catalogue._searcher.searching() as snapshot:
         paths = [snapshot.track(track).path for track in scanned[0].tolist()]
     counts = {match.track: match.shingles for match in matches}
     assert [counts[path] for path in paths] == sorted(counts.values(), reverse=True)[:2]

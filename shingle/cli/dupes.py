@@ -10,6 +10,7 @@ from shingle.cli.common import (
     Folder,
     Jobs,
     Output,
+    Scheduler,
     complain,
     destination,
     progress_bar,
@@ -34,13 +35,14 @@ def dupes(
     ] = None,
     output: Output = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Group identical files, encodings, edits and excerpts, and say which to keep.
 
     Nothing is deleted.
     """
     chosen = "table" if output_format == "redundant" else listing_format(output_format, output)
-    opened = shingle.Catalogue(catalogue)
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
     with destination(output, file_encoding(chosen)) as stream:
         with progress_bar("Comparing") as progress:
             groups = opened.dupes(jobs=jobs, progress=progress)

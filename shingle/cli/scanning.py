@@ -11,6 +11,7 @@ from shingle.cli.common import (
     Folder,
     Jobs,
     Output,
+    Scheduler,
     complain,
     destination,
     progress_bar,
@@ -50,9 +51,11 @@ def scan(
     ] = None,
     output: Output = None,
     full_paths: FullPaths = False,
+    scheduler: Scheduler = None,
 ) -> None:
     """List the tracks that copy, sample or cover each other. An interrupted scan resumes."""
-    chosen, opened = listing_format(output_format, output), shingle.Catalogue(catalogue)
+    chosen = listing_format(output_format, output)
+    opened = shingle.Catalogue(catalogue, scheduler=scheduler)
     with destination(output, file_encoding(chosen)) as stream:
         with progress_bar("Scanning") as progress:
             found = opened.scan(

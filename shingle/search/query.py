@@ -80,9 +80,9 @@ class Query:
 
 def _prepared(search: Any, window: Heard) -> tuple[Heard, Callable[[], None]]:
     """A window, and the part of its search that has to wait for those before it."""
-    return window, partial(search.add, window) if isinstance(search, Tally) else search.prepare(
-        window
-    )
+    if isinstance(search, Tally):
+        return window, partial(search.add, window)
+    return window, search.prepare(window)
 
 
 def _match(record: Track, finding: Finding, seconds: float) -> Match:

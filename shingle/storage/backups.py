@@ -1,17 +1,14 @@
 """Write a catalogue to another folder, wholly or not at all. Shards become one catalogue there."""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 from shingle.errors import CatalogueError, ShingleError
-from shingle.storage import calibration, merging, verifying
-from shingle.storage.database import Database
+from shingle.storage import merging, verifying
 from shingle.storage.parts import Parts
-from shingle.storage.records import Records, compacted
+from shingle.storage.records import compacted
 from shingle_index.store import draft_name, is_draft
 
 
@@ -25,7 +22,7 @@ def back_up(parts: Parts, target: Path) -> None:
         cause = fault.removeprefix("it is damaged: ")
         raise CatalogueError(f"it is damaged, so no backup was made: {cause}", parts.folder)
     try:
-        with _whole(parts, folder / draft_name()) as database, database.errors():
+        with merging.as_one(parts, folder / draft_name()) as database, database.errors():
             database.store.copy(folder, compacted)
     except (CatalogueError, OSError) as error:
         cause = error.cause if isinstance(error, CatalogueError) else error.strerror or str(error)
@@ -34,20 +31,6 @@ def back_up(parts: Parts, target: Path) -> None:
         if is_new:
             with suppress(OSError):
                 folder.rmdir()  # only if it is still empty
-
-
-@contextmanager
-def _whole(parts: Parts, draft: Path) -> Iterator[Database]:
-    if isinstance(parts, Database):
-        yield parts
-        return
-    try:
-        with closing(Database(draft, create=True, settings=parts.settings)) as database:
-            calibration.store(database, parts.read_part(0, Records.calibration))
-            merging.merge(database, parts, scratch=draft)
-            yield database
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _is_clutter(path: Path) -> bool:

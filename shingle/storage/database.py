@@ -22,7 +22,8 @@ class Database(Parts):
         """`settings` are those of a new catalogue; an existing one has to agree with them."""
         self.folder = folder
         if os.path.exists(folder / MANIFEST):  # noqa: PTH110 (Path.exists raises if access is denied)
-            raise sharded_error(folder)
+            cause = "it is in shards, which need --scheduler and cannot be references"
+            raise CatalogueError(cause, folder)
         with self.errors():
             self.store = Store(folder, TABLES, create=create)
         if create:
@@ -99,9 +100,3 @@ class Database(Parts):
             raise CatalogueError(str(error), self.folder) from error
         except CatalogueError as error:
             raise CatalogueError(error.cause, error.folder or self.folder) from error
-
-
-def sharded_error(folder: Path) -> CatalogueError:
-    return CatalogueError(
-        "it is in shards, which need --scheduler and cannot be references", folder
-    )

@@ -1,11 +1,13 @@
 """Copy the tracks of one catalogue into another, without their audio."""
 
 import heapq
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, closing
+import shutil
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 from pathlib import Path
+from tempfile import mkdtemp
 
 import numpy as np
 
@@ -67,6 +69,22 @@ def merge(target: Parts, source: Parts, scratch: Path | None = None) -> MergeSum
                 target.write_each(_shelve, [(target.home(record.sha256), shelved)])
     summary.conflicts = labels.reunite(target) | summary.conflicts
     return summary
+
+
+@contextmanager
+def as_one(parts: Parts, scratch: Path | None = None) -> Iterator[Database]:
+    """A folder as it is. Shards are joined meanwhile, in a temporary folder or a new `scratch`."""
+    if isinstance(parts, Database):
+        yield parts
+        return
+    folder = scratch or Path(mkdtemp(prefix="shingle-"))
+    try:
+        with closing(Database(folder, create=True, settings=parts.settings)) as database:
+            calibration.store(database, parts.read_part(0, Records.calibration))
+            merge(database, parts, folder)
+            yield database
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _arrivals(theirs: Records) -> Generator[tuple[int, _Arrival], None, None]:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 Item = TypeVar("Item")
 Arguments = ParamSpec("Arguments")
-MANIFEST = "shards.json"  # all that the folder of a sharded catalogue holds
+MANIFEST = "shards.json"  # marks the folder of a sharded catalogue, which holds no data
 TRACK_IDS = 1 << 30
 
 

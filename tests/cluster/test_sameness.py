@@ -1,6 +1,7 @@
 """Each command gives through shards what it gives for one catalogue of the same tracks."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
 import httpx
@@ -93,6 +94,27 @@ def test_calibrate_fits_the_same_sample_and_tells_every_shard(shingle, both, mon
     assert shingle("calibrate", sharded.info().folder, *rate).out == expected
     assert whole.info().thresholds != shipped
     assert [shard.thresholds for shard in sharded.info().shards] == [whole.info().thresholds] * 3
+
+
+def test_scan_and_dupes(cluster, shingle, tmp_path, monkeypatch):
+    whole, sharded, scratch = (tmp_path / name for name in ("whole", "sharded", "scratch"))
+    clips = {"a": audio("low-tide", 0, 15), "b": audio("paper-kites", 0, 15)}
+    for name, samples in (clips | {"c": clips["a"] / 2, "d": clips["b"][3 * RATE :]}).items():
+        write_audio(tmp_path / f"{name}.wav", samples, RATE)
+    Catalogue(whole, create=True).index(*sorted(tmp_path.glob("*.wav")), jobs=1)
+    shingle("merge", sharded, whole, "--shards", 3)
+    assert (
+        sum(bool(s.tracks) for s in Catalogue(sharded, scheduler=cluster.address).info().shards) > 1
+    )
+    (tmp_path / "d.wav").unlink()  # so that it is searched from its stored signs
+    scratch.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    for command in ("scan", "dupes"):
+        expected = shingle(command, whole, "--format", "jsonl", "--jobs", 1, scheduler=None).out
+        assert len(parsed(expected)) == 2
+        assert shingle(command, sharded, "--format", "jsonl", "--jobs", 1).out == expected
+    assert Catalogue(sharded, scheduler=cluster.address).scan().searched == 0
+    assert not [*scratch.iterdir(), *drafts(cluster)]
 
 
 def test_a_backup_is_one_catalogue_that_needs_no_cluster(cluster, shingle, both, tmp_path):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import shingle
+from shingle.background.model import Thresholds
 from shingle.errors import AudioError
 from shingle.results import RelatedPair, Scan, Track
 from shingle.results.matches import KINDS
@@ -13,6 +14,7 @@ from shingle.search.scan.asking import Answer, Asker
 from shingle.search.scan.journal import Claim, Entry
 from shingle.search.scan.pairing import related_pairs
 from shingle.search.searcher import Searcher
+from shingle.search.snapshot import Snapshot
 from shingle.settings import Options
 from shingle.storage.indexing import Progress, Runner
 from shingle.storage.places import holds
@@ -30,11 +32,9 @@ def scan(
     progress: Progress | None,
 ) -> Scan:
     """The rate of false alarms in `options` is that of the whole scan."""
-    with searcher.searching() as snapshot:  # no read stays open while the workers search
-        ids = snapshot.ids()
-        numbered = dict(zip(ids, snapshot.records_of(ids), strict=True))
-        rate = options.false_alarm_rate or snapshot.settings.false_alarm_rate
-        method = repr((shingle.__version__, options.mode, rate, snapshot.thresholds))
+    numbered, thresholds = searcher.run(_contents)  # no read stays open while the workers search
+    rate = options.false_alarm_rate or searcher.settings.false_alarm_rate
+    method = repr((shingle.__version__, options.mode, rate, thresholds))
     tracks = {track.sha256: track for track in numbered.values()}
     by_path = {path: track for track in tracks.values() for path in track.paths}
     each = replace(options, false_alarm_rate=rate / max(len(tracks), 1), min_seconds=0)
@@ -69,6 +69,11 @@ def scan(
         errors=errors,
         is_kept=kept.is_kept,
     )
+
+
+def _contents(snapshot: Snapshot) -> tuple[dict[int, Track], Thresholds]:
+    ids = snapshot.ids()
+    return dict(zip(ids, snapshot.records_of(ids), strict=True)), snapshot.thresholds
 
 
 def _needs_search(track: Track, entries: Mapping[str, Entry]) -> bool:

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import resample
 
 from shingle import Catalogue, Samples
 from shingle.search.dupes import grouping
@@ -201,7 +202,12 @@ def graded(tmp_path_factory):
     def decoded(samples, bit_rate):
         return soundfile.read(write_audio(root / "step.mp3", samples, CD_HZ, bit_rate=bit_rate))[0]
 
-    a, b, c, d, e = map(master, range(31, 36))
+    a, b, c, d, e, f, g = map(master, range(31, 38))
+    (root / "music").mkdir()
+    high = resample(f, 2 * len(f))
+    soundfile.write(root / "music" / "f-upsampled.flac", high, 2 * CD_HZ, "PCM_24")
+    high = resample(g, 2 * len(g)) + np.random.default_rng(0).normal(0, 0.002, high.shape)
+    soundfile.write(root / "music" / "g-best.flac", high, 2 * CD_HZ, "PCM_24")
     files = {
         "a-best.flac": a,
         "a-fake.flac": decoded(a, 128_000),
@@ -214,6 +220,8 @@ def graded(tmp_path_factory):
         "d-cut.flac": d,
         "e-best.wav": e,
         "e-mono.flac": e.mean(axis=1),
+        "f-best.flac": f,
+        "g-cd.flac": resample(high, len(g)),
     }
     catalogue = indexed(root, files, CD_HZ)
     os.truncate(cut := root / "music" / "d-cut.flac", cut.stat().st_size * 4 // 5)
@@ -229,6 +237,8 @@ def graded(tmp_path_factory):
         ("c", "lost treble", ["c-fake"]),
         ("d", "damaged", []),
         ("e", "channels", []),
+        ("f", "higher sample rate", []),
+        ("g", "lost treble", []),
     ],
 )
 def test_the_best_file_is_kept_whatever_the_others_claim(graded, piece, reason, fakes):

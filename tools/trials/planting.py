@@ -7,7 +7,8 @@ saving that master, and one other *version*, which must never be called an encod
 import os
 import subprocess
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ RATE_HZ = 44_100
 SECONDS = 24
 WORD_S, SENTENCE_S = 0.4, 2.5
 VOICE_DB = -6, 0  # against the music
-VOICE_SPEEDS = 0.75, 1.3
+VOICE_SPEEDS = 0.7, 1.45
 VERSIONS = (
     "instrumental",
     "karaoke",
@@ -72,14 +73,16 @@ def plant(
     """A folder for each group. Files are named for their steps, or for their version."""
     rng = np.random.default_rng(seed)
     speech = np.concatenate([b.copy() for v in voices for b in Recording(v, RATE_HZ).blocks()])
-    for number, chosen in enumerate(rng.permutation(len(tracks))[:count]):
-        (folder := root / f"{number:03}").mkdir(parents=True)
-        scratch = root / "master.wav"
-        _ffmpeg(tracks[chosen], f"-ss 20 -t {SECONDS} -ar {RATE_HZ} -ac 2 -c:a pcm_f32le", scratch)
-        music = soundfile.read(scratch, dtype="float32")[0]
+    root.mkdir(parents=True)
+    scratch = root / "master.wav"
+    clips = _clips([tracks[n] for n in rng.permutation(len(tracks))], scratch)
+    for number, music in enumerate(islice(clips, count)):
+        (folder := root / f"{number:03}").mkdir()
         gain = 10 ** (rng.uniform(*VOICE_DB) / 20) * music.std() / speech.std()
         # Speech is short, so each master has it at a speed of its own, or they would share audio.
-        places = np.arange(len(music), dtype=np.float64) * rng.uniform(*VOICE_SPEEDS)
+        places = (
+            np.arange(len(music), dtype=np.float64) * np.geomspace(*VOICE_SPEEDS, count)[number]
+        )
         voice, other = (
             gain * _played(np.roll(speech, start), places)[:, None]
             for start in rng.integers(len(speech), size=2)
@@ -90,7 +93,18 @@ def plant(
         soundfile.write(scratch, scale * (music + voice), RATE_HZ)
         for name in RECIPES[number % len(RECIPES)].split():
             _make(scratch, folder / name)
-        scratch.unlink()
+    scratch.unlink()
+
+
+def _clips(tracks: Sequence[str], scratch: Path) -> Iterator[Floats]:
+    """Of the tracks that FFmpeg reads, and that are not silent there."""
+    for track in tracks:
+        try:
+            _ffmpeg(track, f"-ss 20 -t {SECONDS} -ar {RATE_HZ} -ac 2 -c:a pcm_f32le", scratch)
+        except subprocess.CalledProcessError:
+            continue
+        if (music := soundfile.read(scratch, dtype="float32")[0]).any():
+            yield music
 
 
 def _played(samples: Floats, places: Doubles) -> Floats:

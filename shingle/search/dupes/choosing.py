@@ -46,7 +46,7 @@ class Merit(NamedTuple):
     channels: int  # that differ: mono, stereo or more
     kbps: float
     original: bool  # not merely decoded from another file
-    deep: bool  # more than 16 bits, with no sign that they were padded
+    deep: bool  # in bits
     low_rate: int
     bits: float
     real: bool  # no link to a file elsewhere
@@ -63,7 +63,7 @@ REASONS = {
     "channels": "it has channels that the next best lacks",
     "kbps": "it has the highest bit rate, allowing for the codec",
     "lossless": "it is lossless, and the next best is not",
-    "treble": "the next best has lost treble that it has, as to a lossy encoder",
+    "treble": "the next best has lost treble that it has",
     "original": "the next best was decoded from a lossy file, and is no better than that",
     "deep": "it has the most bits a sample",
     "low_rate": "the next best has a higher sample rate, and nothing more in it",
@@ -112,10 +112,11 @@ class _Sorting:
         bests = sorted(standings, key=lambda n: tuple(standings[n].values()), reverse=True)
         files = [file for best in bests for n in self._versions[best] for file in self._files(n)]
         pairs = [*self._identical(), *self._within_versions(), *self._across_versions(bests[0])]
+        places = {file.path: place for place, file in enumerate(files)}
         tracks = (member.stored.track for member in members.values())
         return DuplicateGroup(
             tuple(sorted(tracks, key=lambda track: (-track.seconds, track.path))),
-            tuple(sorted(pairs, key=lambda pair: (pair.other, pair.track))),
+            tuple(sorted(pairs, key=lambda p: sorted([places[p.track], places[p.other]])[::-1])),
             tuple(files),
             keep=files[0].path,
             reason=self._reason(bests, standings),
@@ -235,7 +236,7 @@ def _merit(member: Member, grade: Grade, probe: Probe | None) -> Merit:
         channels=min(probe.channels if probe else facts.channels if facts else 0, 3),
         kbps=grade.kbps,
         original=not grade.is_decoded,
-        deep=bool(lossless and lossless.bits > 16 and not lossless.cliffs_hz),
+        deep=bool(lossless and lossless.is_deep),
         low_rate=-lossless.facts.rate_hz if lossless else 0,
         bits=lossless.bits if lossless else 0,
         real=realpath(member.path) == member.path,

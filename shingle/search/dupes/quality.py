@@ -31,7 +31,9 @@ WITNESS_DB = 10  # what another file has to hold beyond a cutoff, for that to be
 DEPTH_DB = 55  # below the middle of the spectrum; a dip counts no further
 HOLES_DB, HOLE_BANDS = 1, 5  # an original's dips exceed those of its MP3 by 0.2 dB at most
 FAITHFUL_BIT_RATE = 160_000
-NOISE_DB = -88  # of white noise a little above that of dithered 16-bit samples
+FLOOR_DB, NOISE_DB = -96, -88  # of dithered 16-bit samples, and clear of that
+AUDIBLE_HZ, ULTRASONIC_HZ = 20_000, 28_000  # between them, a resampler leaves echoes of a CD
+EMPTY_DB = -125  # no microphone is so quiet
 LOSSY_CUTOFFS_HZ = 10_500, 19_250  # a converter's own filter lies outside these
 # An MP3 of each bit rate, in kb/s, keeps about so much; past 320, the scale merely goes on.
 CUTOFFS_HZ = 4000, 11_000, 15_200, 16_800, 17_500, 18_700, 19_600, 20_200, 22_000, 400_000
@@ -52,6 +54,7 @@ class Probe:
 
     facts: FileFacts
     levels: Doubles
+    cd_levels: Doubles  # over the noise of 16 bits, so that lossy and lossless files compare
     dips: Doubles  # how far each band's usual level lies below that of its mean power
     channels: int  # that differ
     bits: float  # that the samples use
@@ -67,6 +70,12 @@ class Probe:
             BAND_HZ * (start + 1 + int(np.diff(self.levels[start : stop + CLIFF_BANDS]).argmin()))
             for start, stop in runs(is_high & (within - beyond >= CLIFF_DB))
         ]
+
+    @property
+    def is_deep(self) -> bool:
+        """Whether it has more than 16 bits, with no sign that it was made from less."""
+        is_upsampled = (self.levels[ULTRASONIC_HZ // BAND_HZ :][:CLIFF_BANDS] < EMPTY_DB).any()
+        return self.bits > 16 and not (self.cliffs_hz or is_upsampled)
 
     @property
     def is_faithful(self) -> bool:
@@ -103,6 +112,7 @@ def probe(path: str, facts: FileFacts) -> Probe:
     return Probe(
         facts,
         levels,
+        cd_levels=_decibels(powers + 10 ** (FLOOR_DB / 10)).mean(axis=0),
         dips=_decibels(floored.mean(axis=0)) - _decibels(floored).mean(axis=0),
         channels=channels if facts.channels <= 2 else facts.channels,
         bits=round(log2(max(peak / step, 1)), 1),
@@ -122,7 +132,7 @@ def grades(probes: Sequence[Probe]) -> list[Grade]:
     fullest = np.full(max((len(own.levels) for own in probes), default=0), -inf)
     for own in probes:
         if own.is_faithful:
-            heard = np.where(own.levels > NOISE_DB, own.levels - own.middle_db, -inf)
+            heard = np.where(own.cd_levels > NOISE_DB, own.cd_levels - own.middle_db, -inf)
             np.maximum(fullest[: len(heard)], heard, out=fullest[: len(heard)])
     found = [_by_treble(own, fullest) for own in probes]
     # Those that have lost least are the likeliest to show up the others.
@@ -145,11 +155,13 @@ def grades(probes: Sequence[Probe]) -> list[Grade]:
 def _by_treble(own: Probe, fullest: Doubles) -> Grade:
     def is_loss(reach_hz: int) -> bool:
         beyond = slice(reach_hz // BAND_HZ + 1, reach_hz // BAND_HZ + 3)
-        ours = own.levels[beyond].max(initial=-inf) - own.middle_db
+        ours = own.cd_levels[beyond].max(initial=FLOOR_DB) - own.middle_db
         return bool(fullest[beyond].max(initial=-inf) > ours + WITNESS_DB)
 
     kbps, (low, high) = nominal(own.facts).kbps, LOSSY_CUTOFFS_HZ
-    lost_hz = next(filter(is_loss, [*own.cliffs_hz, own.facts.rate_hz // 2]), None)
+    top_hz = own.facts.rate_hz // 2
+    top_hz = top_hz if top_hz < AUDIBLE_HZ else max(top_hz, ULTRASONIC_HZ)
+    lost_hz = next(filter(is_loss, [*own.cliffs_hz, top_hz]), None)
     if lost_hz:
         kbps = min(kbps, float(np.interp(lost_hz, CUTOFFS_HZ, KBPS)))
     suspect_hz = [hz for hz in own.cliffs_hz if low <= hz <= min(high, 0.45 * own.facts.rate_hz)]

@@ -51,6 +51,7 @@ class Settings:
     coefficient_step: int = 3
     knee_hz: float = 100  # the cepstral axis is logarithmic above this, and linear below
     temporal_terms: int = 8  # DCT terms 1 to n over time are hashed; 0 hashes the whole shingle
+    standardised: bool = False  # within a shingle, each coefficient has mean 0 and equal variance
     index_step_frames: int = 4
     tables: int = 4
 
@@ -75,12 +76,12 @@ PRESETS: dict[Preset, Settings] = {
         coefficient_step=1,
         knee_hz=0,
         temporal_terms=0,
+        standardised=True,
         index_step_frames=1,
-        false_positive_rate=0.01,
-        plain_probes=8,
+        false_positive_rate=1e-5,
         warped_probes=0,
         aligned=False,
-        covers=CoverSettings(false_positive_rate=0.01),
+        covers=CoverSettings(false_positive_rate=1e-3),
     ),
 }
 

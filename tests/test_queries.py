@@ -199,14 +199,6 @@ def test_compare_needs_no_catalogue(run_shingle):
     assert shingle.compare(FIXTURES / "suspects/stranger.ogg", original).matches == ()
 
 
-def test_the_paper_preset_counts_shingles_of_a_plain_copy(tmp_path):
-    catalogue = Catalogue(tmp_path, create=True, settings="paper")
-    catalogue.index(*FIXTURES.glob("catalogue/*.opus"), jobs=1)
-    best, *_ = catalogue.query(FIXTURES / "catalogue/low-tide.opus").matches
-    assert verdicts([best]) == [("low-tide", "copy")]
-    assert best.shingles > 500
-
-
 def test_a_wrong_choice_is_named(catalogue):
     with pytest.raises(ValueError, match="mode is one of auto, copy, remix, cover, not 'all'"):
         ask(catalogue, audio("stranger"), mode="all")

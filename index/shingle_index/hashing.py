@@ -28,6 +28,7 @@ POSTING = np.dtype(
 )
 Postings = NDArray[np.void]
 Vectors = NDArray[np.float32]
+Sketches = NDArray[np.uint32]  # vectors × SKETCH_WORDS
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ class Hasher:
         """Vectors × tables × 256."""
         return (vectors @ self.planes).reshape(len(vectors), self.tables, TABLE_WIDTH)
 
+    def sketches(self, vectors: Vectors) -> Sketches:
+        return sketch(self.first(1).project(vectors))
+
     def postings(self, vectors: Vectors, positions: NDArray[np.int64]) -> Postings:
         """One posting for each vector and table. The track is filled in when they are stored."""
         projections = self.project(vectors)
@@ -82,7 +86,7 @@ class Hasher:
         return postings.ravel()
 
 
-def sketch(projections: Vectors) -> NDArray[np.uint32]:
+def sketch(projections: Vectors) -> Sketches:
     """The signs of the first projections."""
     return np.packbits(projections[:, 0, :SKETCH_BITS] > 0, axis=-1).view("<u4")
 

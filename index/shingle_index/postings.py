@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shingle_index.addresses import Addresses, Longs
-from shingle_index.hashing import KEY_BITS, POSTING, Postings
+from shingle_index.hashing import KEY_BITS, POSTING, TABLE_SHIFT, Postings, Sketches
 from shingle_index.store import Row, Store, StoreError, Transaction
 
 TABLES = ("nodes", "leaves", "removed")
@@ -113,6 +113,17 @@ def scan(transaction: Transaction, space: int) -> Iterator[Postings]:
     """The postings of every track that is not removed, a node at a time."""
     for node in _nodes(transaction, bytes([space])):
         yield _read_node(transaction, node)
+
+
+def sketches(transaction: Transaction, space: int, tracks: Sequence[int]) -> list[Sketches]:
+    """Each track's, in the order of their positions. It takes a pass over the whole space."""
+    found = join([
+        part[(part["key"] >> TABLE_SHIFT == 0) & np.isin(part["track"], tracks)]
+        for part in scan(transaction, space)
+    ])  # fmt: skip
+    found = found.take(np.lexsort([found["position"], found["track"]]))
+    starts, stops = (np.searchsorted(found["track"], tracks, side) for side in ("left", "right"))
+    return [found["sketch"][part] for part in map(slice, starts, stops)]
 
 
 def compacted(transaction: Transaction) -> Iterator[Row]:

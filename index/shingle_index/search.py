@@ -64,7 +64,7 @@ class Index:
         queries[:, -1] = hashing.distance_to_bits(request.max_distance)
         sketches = queries.view(np.uint32)[:, : hashing.SKETCH_WORDS]
         if request.probes is None:
-            sketches[:] = hashing.sketch(self.hasher.first(1).project(vectors))
+            sketches[:] = self.hasher.sketches(vectors)
             probes, shift = np.arange(len(vectors)), TABLE_SHIFT  # the first table as one bucket
         else:
             size = request.total_vectors or len(self)

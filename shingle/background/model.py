@@ -5,7 +5,7 @@ of shape d/2. SciPy is imported late: the presets ship with their thresholds.
 """
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import expm1, log, log1p
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,24 @@ from typing import Any
 import numpy as np
 
 from shingle.arrays import Doubles
-from shingle.settings import Settings
+from shingle.settings import PRESETS, CoverSettings, Settings
 
 SHIPPED_FILE = Path(__file__).with_name("backgrounds.json")
+OTHERS_FILE = Path(__file__).with_name("others.json")
+# What shapes the LFCC shingles that are hashed, from what matters most to their distances.
+SHAPING = ("standardised", "temporal_terms", "levelled", "first_coefficient")
+# Those with models of their own. Release 0.1's `paper` was the last, and its catalogues still are.
+RECIPES = {
+    "default": PRESETS["default"],
+    "paper": PRESETS["paper"],
+    "uncentred": replace(
+        PRESETS["paper"],
+        standardised=False,
+        false_positive_rate=0.01,
+        plain_probes=8,
+        covers=CoverSettings(false_positive_rate=0.01),
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +52,25 @@ class Background:
         # 1/(2a) < ln a − ψ(a) < 1/a brackets the root.
         shape = brentq(lambda a: log(a) - digamma(a) - gap, 0.49 / gap, 1 / gap)
         return cls(mean, 2 * float(shape), track_shingles)
+
+    @classmethod
+    def fit_minima(cls, minima: Doubles, partners: Doubles, start: "Background") -> "Background":
+        """The maximum-likelihood model of the least distances, each of so many partners.
+
+        Music's tail is heavier than that of a model of all distances. This one describes the
+        tail alone, so its mean and its degrees of freedom are effective ones.
+        """
+        from scipy.optimize import minimize
+        from scipy.stats import gamma
+
+        def loss(logs: Doubles) -> float:
+            mean, freedom = np.exp(logs)
+            model = gamma(freedom / 2, scale=2 * mean / freedom)
+            return -float(np.mean(model.logpdf(minima) + (partners - 1) * model.logsf(minima)))
+
+        best = minimize(loss, np.log([start.mean, start.degrees_of_freedom]), method="Nelder-Mead")
+        mean, freedom = np.exp(best.x).tolist()
+        return cls(mean, freedom, start.track_shingles)
 
     def quantile(self, share: float) -> float:
         """The distance that this share of random pairs falls below."""
@@ -82,10 +116,25 @@ class Thresholds:
 
 def shipped_thresholds(settings: Settings) -> Thresholds:
     """From the models that `tools/fit_backgrounds.py` fitted to the benchmark's music."""
-    stored = json.loads(SHIPPED_FILE.read_text())["default" if settings.levelled else "paper"]
-    gates = vars(Thresholds.from_dict(stored)).values()
+    counted = "paper" if settings.standardised else "uncentred"
+    recipe = "default" if settings.aligned else counted
+    shipped = Thresholds.from_dict(json.loads(SHIPPED_FILE.read_text())[recipe])
+    lfcc, pcp = shipped.lfcc, shipped.pcp
+    if any(getattr(settings, name) != getattr(RECIPES[recipe], name) for name in SHAPING):
+        lfcc = Gate.at_rate(_other_background(settings), settings.false_positive_rate)
     rates = settings.false_positive_rate, settings.covers.false_positive_rate
     return Thresholds(*(
         gate if gate.false_positive_rate == rate else Gate.at_rate(gate.background, rate)
-        for gate, rate in zip(gates, rates, strict=True)
+        for gate, rate in zip((lfcc, pcp), rates, strict=True)
     ))  # fmt: skip
+
+
+def _other_background(settings: Settings) -> Background:
+    """That of the nearest LFCC shingles in a grid of settings."""
+
+    def gaps(row: dict[str, float]) -> list[float]:
+        return [abs(row[name] - getattr(settings, name)) for name in SHAPING]
+
+    row = min(json.loads(OTHERS_FILE.read_text()), key=gaps)
+    shingles = row["track_frames"] / settings.index_step_frames
+    return Background(row["mean"], row["degrees_of_freedom"], shingles)

@@ -1,6 +1,7 @@
 """From a query's shingles to places in tracks that are worth aligning, and their counts."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -68,14 +69,19 @@ class Finder:
 
     def look_up(self, frames: Floats, centres: Ints, sweep: Sweep) -> Candidates:
         """Of frames × the sweep's pitches × coefficients."""
-        warps = np.array(sweep.warps)
-        tempos, pitches = np.divmod(warps, len(PITCHES))
+        tempos, pitches = np.divmod(sweep.warps, len(PITCHES))
         columns, terms = np.unique(pitches).searchsorted(pitches), self.settings.temporal_terms
+        shingled = partial(shingles, terms=terms, standardised=self.settings.standardised)
         parts = [
-            shingles(frames[:, columns[tempos == n]], centres, tempo=TEMPOS[n], terms=terms)
+            shingled(frames[:, columns[tempos == n]], centres, tempo=TEMPOS[n])
             for n in sorted(set(tempos.tolist()))
         ]
-        vectors = unit(np.hstack(parts).reshape(len(centres) * len(warps), parts[0].shape[2]))
+        vectors = unit(np.hstack(parts).reshape(len(centres) * len(tempos), parts[0].shape[2]))
+        return self.near(vectors, centres, sweep)
+
+    def near(self, vectors: Floats, centres: Ints, sweep: Sweep) -> Candidates:
+        """Of unit shingles: for each centre, one under each of the sweep's warps."""
+        warps = np.array(sweep.warps)
         usual = self.settings.warped_probes if len(warps) > 1 else self.settings.plain_probes
         probes = None if self.exact else sweep.probe_share * usual
         hits = self.search(vectors, Request(self.gate.x_thresh, sweep.hits, probes, sweep.tables))

@@ -11,13 +11,13 @@ from shingle.runtime.threads import Threads
 from shingle.search import cover_watch
 from shingle.search.copies import Matcher
 from shingle.search.snapshot import Snapshot
+from shingle.search.tally import Tally
 from shingle.settings import Options
 from shingle.shingler.listening import Listening
 from shingle.shingler.readings import Hearing, hearings
 from shingle.shingler.windows import Window, Windower
 from shingle.storage.records import LFCC, PCP
 from shingle.verdict.combining import combined
-from shingle.verdict.counting import Tally
 
 Heard = TypeVar("Heard", Hearing, Window)
 
@@ -30,10 +30,10 @@ class Query:
     def __init__(self, snapshot: Snapshot, options: Options, sweeps: Sequence[Sweep] = ()) -> None:
         """`sweeps` stand in for the mode's own."""
         self._snapshot, self._options = snapshot, options
-        lfcc, pcp = (snapshot.finder(s, exact=options.search == "exact") for s in (LFCC, PCP))
         aligned = snapshot.settings.aligned
-        self.audio = Matcher(snapshot, options, sweeps) if aligned else Tally(lfcc, "copy")
-        self.covers = cover_watch.CoverWatch(snapshot, options) if aligned else Tally(pcp, "cover")
+        counted = partial(Tally, snapshot, options)
+        self.audio = Matcher(snapshot, options, sweeps) if aligned else counted(LFCC)
+        self.covers = cover_watch.CoverWatch(snapshot, options) if aligned else counted(PCP)
 
     def hear(self, listening: Listening, jobs: int = 1) -> None:
         """Windows are searched by so many threads, and taken in order whatever that number."""

@@ -11,6 +11,7 @@ import numpy as np
 from shingle.alignment.copies import kernels
 from shingle.arrays import Doubles, Floats, Ints, Words
 from shingle.background.model import Thresholds
+from shingle.reranking.counts import CountReferences, sampled
 from shingle.reranking.passages import REFERENCES, PassageReferences
 from shingle.results import Track
 from shingle.retrieval.candidates import Candidates, Finder
@@ -22,6 +23,7 @@ from shingle.storage.database import Database
 from shingle.storage.records import LFCC, Feature, Records
 from shingle.verdict.chance import Exposure
 from shingle.verdict.copies import typical_strengths
+from shingle_index.hashing import Hasher, Sketches
 from shingle_index.search import Hits, Index, Request
 
 Answer = TypeVar("Answer")
@@ -50,6 +52,7 @@ class Snapshot(ABC):
         self._references = references
         self._signs: dict[int, Words] = {}
         self._sign_bytes = 0
+        self._count_references: dict[int, CountReferences] = {}
 
     @abstractmethod
     def search(self, space: int, vectors: Floats, request: Request) -> Hits: ...
@@ -71,6 +74,13 @@ class Snapshot(ABC):
     @abstractmethod
     def ids(self, limit: int | None = None) -> list[int]:
         """In the order of their contents' hashes."""
+
+    @abstractmethod
+    def hasher(self, space: int) -> Hasher: ...
+
+    @abstractmethod
+    def sketches(self, space: int) -> dict[int, Sketches]:
+        """A sample of every track's shingles, in the order of `ids`. It reads all postings."""
 
     def expect(self, name: Feature, tracks: Sequence[int]) -> None:  # noqa: B027
         """Say whose feature may be asked for next, in order, so that many can come together."""
@@ -116,6 +126,16 @@ class Snapshot(ABC):
     def passage_references(self) -> PassageReferences:
         tracks = map(_words, self.references("signs", REFERENCES))
         return PassageReferences(list(tracks), typical_strengths())
+
+    def count_references(self, space: int, x_thresh: float) -> CountReferences:
+        if space not in self._count_references:
+            tracks = references = self.sketches(space)
+            if self._references:
+                self._references.require(self.settings)  # or its sketches would mean nothing here
+                with self._references.read() as records:
+                    references = _sketches(records, space)
+            self._count_references[space] = CountReferences(tracks, references, x_thresh)
+        return self._count_references[space]
 
     def references(self, name: Feature, count: int) -> list[bytes]:
         """A feature of each track that the reranker compares with."""
@@ -168,9 +188,20 @@ class FolderSnapshot(Snapshot):
         with self.records.transaction.lock:
             return self.records.ids(limit)
 
+    def hasher(self, space: int) -> Hasher:
+        return self._database.hashers[space]
+
+    def sketches(self, space: int) -> dict[int, Sketches]:
+        return _sketches(self.records, space)
+
 
 def _feature(name: Feature, records: Records, track: int) -> bytes:
     return records.feature(name, track)
+
+
+def _sketches(records: Records, space: int) -> dict[int, Sketches]:
+    ids = records.ids()
+    return dict(zip(ids, map(sampled, records.sketches(ids, space)), strict=True))
 
 
 def _words(stored: bytes) -> Words:

@@ -64,7 +64,10 @@ def shingle_blocks(source: Source, settings: Settings | None = None) -> Iterator
     for window in chain(pushed, windower.finish()):
         bands, centres = window.frames, sounding_centres(window.frames, window.core, 1)
         cepstra = cepstra_of(cepstral_input(bands, relief_of(bands), settings), settings)
-        lfcc, pcp = (unit(shingles(f, centres)[:, 0]) for f in (cepstra, log_pcp(bands)))
+        lfcc, pcp = (
+            unit(shingles(frames, centres, standardised=settings.standardised)[:, 0])
+            for frames in (cepstra, log_pcp(bands))
+        )
         yield Shingles((window.offset + centres) / FRAME_RATE_HZ, lfcc, pcp)
 
 

@@ -12,12 +12,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from shingle.arrays import Floats, Ints
 from shingle.units import SHINGLE_FRAMES
 
+STILL_NORM = 0.05  # a course that changes less is a held sound's flicker, and is not scaled up
 
-def shingles(frames: Floats, centres: Ints, *, tempo: float = 1, terms: int = 0) -> Floats:
+
+def shingles(
+    frames: Floats, centres: Ints, *, tempo: float = 1, terms: int = 0, standardised: bool = False
+) -> Floats:
     """Centres × variants × dimensions, from frames × variants × coefficients; not yet unit norm.
 
     `tempo` above 1 reads the frames as a sped-up copy. With `terms`, each coefficient's course
     is reduced to DCT terms 1 to `terms`, which drops its mean and its quickest changes.
+    If `standardised`, every course has mean 0 and norm 1, as the chi-squared model assumes.
     Past either end stands the mean frame.
     """
     weights = _time_weights(tempo, terms)
@@ -31,6 +36,9 @@ def shingles(frames: Floats, centres: Ints, *, tempo: float = 1, terms: int = 0)
     courses: Floats = (weights @ spans[centres, 0]).reshape(
         -1, len(weights), variants, coefficients
     )
+    if standardised:
+        courses -= 0 if terms else courses.mean(axis=1, keepdims=True)
+        courses /= np.maximum(np.linalg.norm(courses, axis=1, keepdims=True), STILL_NORM)
     return courses.swapaxes(1, 2).reshape(-1, variants, len(weights) * coefficients)
 
 

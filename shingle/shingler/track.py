@@ -50,9 +50,9 @@ class TrackIndexer:
         settings, bands, core = self._settings, window.frames, window.core
         relief = relief_of(bands)
         self.signs.append(signs_of(details_of(relief)[core.start : core.stop]).tobytes())
-        centres = sounding_centres(bands, core, settings.index_step_frames)
-        cepstra = cepstra_of(cepstral_input(bands, relief, settings), settings)
-        vectors = shingles(cepstra, centres, terms=settings.temporal_terms)[:, 0]
+        step, whole = settings.index_step_frames, settings.standardised
+        centres = sounding_centres(bands, core, step, whole=whole)
+        vectors = lfcc_shingles(bands, relief, centres, settings)
         lengths = norms(vectors)
         self._highest_norm = lengths.max(initial=self._highest_norm)
         vectors, centres = vectors[lengths > STEADY_NORM], centres[lengths > STEADY_NORM]
@@ -62,14 +62,31 @@ class TrackIndexer:
             self._widest_swing = max(self._widest_swing, loud / soft if soft else 0)
         self.lfcc.append(self._lfcc_hasher.postings(unit(vectors), window.offset + centres))
         if not settings.aligned:
-            vectors = shingles(log_pcp(bands), centres)[:, 0]
+            vectors = pcp_shingles(bands, centres, settings)
             self.pcp.append(self._pcp_hasher.postings(unit(vectors), window.offset + centres))
 
 
-def sounding_centres(bands: Floats, core: range, step: int) -> Ints:
-    """Every `step`th frame of the core whose shingle is two thirds sound, or more."""
+def lfcc_shingles(bands: Floats, relief: Floats, centres: Ints, settings: Settings) -> Floats:
+    """As they are hashed, but not yet at unit norm."""
+    cepstra = cepstra_of(cepstral_input(bands, relief, settings), settings)
+    terms, standardised = settings.temporal_terms, settings.standardised
+    return shingles(cepstra, centres, terms=terms, standardised=standardised)[:, 0]
+
+
+def pcp_shingles(bands: Floats, centres: Ints, settings: Settings) -> Floats:
+    """The published ones, not yet at unit norm."""
+    return shingles(log_pcp(bands), centres, standardised=settings.standardised)[:, 0]
+
+
+def sounding_centres(bands: Floats, core: range, step: int, *, whole: bool = False) -> Ints:
+    """Every `step`th frame of the core whose shingle is two thirds sound, or the `whole` of it.
+
+    Standardised shingles have to be whole: every step out of silence would make the same one.
+    """
     sounding = np.concatenate([[0], np.cumsum(bands.any(axis=1))])
     centres: Ints = np.arange(core.start, core.stop, step)
     starts = np.maximum(centres - SHINGLE_FRAMES // 2, 0)
     stops = np.minimum(centres + SHINGLE_FRAMES // 2, len(bands))
-    return centres.compress(sounding[stops] - sounding[starts] >= MIN_FRAMES)
+    return centres.compress(
+        sounding[stops] - sounding[starts] >= (SHINGLE_FRAMES if whole else MIN_FRAMES)
+    )

@@ -68,6 +68,7 @@ _DEFAULT: Flat = {
 }
 PRESETS: dict[Preset, Flat] = {
     "default": _DEFAULT,
+    # Its rates (0.01) and probes (8) go with its uncentred shingles, so they count as chosen.
     "paper": _DEFAULT
     | {
         "rate_hz": 44100,
@@ -79,11 +80,8 @@ PRESETS: dict[Preset, Flat] = {
         "knee_hz": 0,
         "temporal_terms": 0,
         "index_step_frames": 1,
-        "false_positive_rate": 0.01,
-        "plain_probes": 8,
         "warped_probes": 0,
         "aligned": False,
-        "covers.false_positive_rate": 0.01,
     },
 }
 # Its shipped models of LFCC and PCP distances, for levelled cepstra and for others.

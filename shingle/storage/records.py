@@ -20,7 +20,7 @@ from shingle.storage.rows import FORMAT, FORMAT_KEY, SEALED_TABLES, Rows, damage
 from shingle.storage.shelf import Shelf, parse_track, track_bytes
 from shingle_index import VectorIndex, postings
 from shingle_index.addresses import Addresses
-from shingle_index.hashing import Hasher, Postings
+from shingle_index.hashing import Hasher, Postings, Sketches
 from shingle_index.store import Row, Transaction
 
 __all__ = ["FORMAT", "IN_MEMORY", "LFCC", "PCP", "Analysis", "Feature", "Records", "Stamp"]
@@ -166,6 +166,9 @@ class Records:
 
     def features(self, track: int) -> dict[Feature, bytes]:
         return {name: self.feature(name, track) for name in FEATURES}
+
+    def sketches(self, tracks: list[int], space: int) -> list[Sketches]:
+        return postings.sketches(self.transaction, space, tracks)
 
     def with_contents(self, sha256: str) -> int | None:
         return contents.track if (contents := self.contents(sha256)) else None

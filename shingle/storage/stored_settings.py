@@ -23,6 +23,7 @@ FIXING = (
     "coefficient_step",
     "knee_hz",
     "temporal_terms",
+    "standardised",
     "index_step_frames",
     "tables",
     "aligned",

@@ -1,70 +1,66 @@
-"""Verdicts from plain counts, as Casey et al. published them: the baseline for alignment."""
+"""The chance of a plain count of shingles, for catalogues that are not `aligned`.
 
-from collections import Counter, defaultdict
-from math import exp, log, sqrt
+Successive shingles share 29 of their 30 frames, and music repeats itself, so unrelated tracks meet
+in bursts, and a count is nothing like Poisson. Those bursts lie just within `x_thresh`. So the
+verdict weighs each shingle by its nearness, and the tail of that sum is measured on unrelated music
+by `tools/fit_backgrounds.py`: for each space and method of reranking, at two lengths of the query.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from math import exp, log, log1p, sqrt
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from shingle.results import Finding, Kind, Segment
-from shingle.retrieval.candidates import Candidates, Finder, count_shingles, most_voted
-from shingle.retrieval.sweeps import PLAIN
-from shingle.shingler.pcp import log_pcp
-from shingle.shingler.readings import Hearing
-from shingle.shingler.track import sounding_centres
-from shingle.shingler.windows import Window
-from shingle.units import FRAME_RATE_HZ, SHINGLE_FRAMES
-from shingle.verdict.chance import Exposure
+from shingle.settings import Rerank
+from shingle.verdict.chance import Tail
+
+SHIPPED_FILE = Path(__file__).with_name("counts.json")
+SHORT_SECONDS, LONG_SECONDS = 10, 60
+LEAST_DISTANCE = 5e-5  # half a bit of a sketch
 
 
-class Tally:
-    """Takes the windows of one query in order, and counts each track's shingles."""
+@dataclass(frozen=True)
+class Count:
+    """What one query met of one track."""
 
-    def __init__(self, finder: Finder, kind: Kind) -> None:
-        """A copy is counted in LFCC shingles, and a cover in PCP shingles."""
-        self._finder, self._kind = finder, kind
-        self._counts: Counter[int] = Counter()
-        self._segments: dict[int, list[Segment]] = defaultdict(list)
+    shingles: int
+    surprise: float
+    hubness: float  # the log of the factor by which the reranker lowers the count
+    reranked_distance: float
 
-    def add(self, window: Window | Hearing) -> None:
-        if isinstance(window, Hearing):
-            window = Window(window.offset, window.bands, window.core)
-        bands, centres = window.frames, sounding_centres(window.frames, window.core, 1)
-        if self._kind == "cover":
-            found = self._finder.look_up(log_pcp(bands), centres, PLAIN)
-        else:
-            found = self._finder.find(bands, centres, PLAIN)
-        self._counts += Counter(count_shingles(found))
-        for track in np.unique(found.track).tolist():
-            self._segments[track].append(self._place(found[found.track == track], window))
+    @property
+    def score(self) -> float:
+        """It ranks by the reranked count, whose root is on about the scale of other scores."""
+        return sqrt((1 + self.shingles) * exp(-self.hubness))
 
-    def findings(self, exposure: Exposure) -> dict[int, Finding]:
-        """By the model, an unrelated track's count is Poisson; Chernoff's bound is its tail."""
-        shingles = exposure.query_seconds * FRAME_RATE_HZ
-        mean = self._finder.gate.false_positive_rate * shingles
-        found = {}
-        for track, count in self._counts.items():
-            surprise = count * log(count / mean) - count + mean if count > mean else 0
-            chance = min(exposure.catalogue_tracks * exp(-surprise), 1)
-            passes = chance <= exposure.false_alarm_rate
-            distance = shingles / (shingles + count)
-            found[track] = Finding(
-                kind=self._kind if passes else "unrelated",
-                score=(count - mean) / sqrt(mean),
-                segments=tuple(self._segments[track]) if passes else (),
-                shingles=count,
-                distance=distance,
-                reranked_distance=distance,
-                false_alarm_chance=chance,
-            )
-        return found
+    @property
+    def value(self) -> float:
+        """What the verdict goes by."""
+        return log1p(self.surprise) - self.hubness
 
-    def _place(self, found: Candidates, window: Window) -> Segment:
-        """The span of the candidates at the most voted offset."""
-        best = most_voted(found, x_thresh=self._finder.gate.x_thresh, limit=1)
-        offset = int(best.track_frame[0] - best.query_frame[0])
-        centres = found.query_frame[np.abs(found.track_frame - found.query_frame - offset) <= 1]
-        start = max(centres.min() - SHINGLE_FRAMES // 2, 0, -offset)
-        stop = min(centres.max() + SHINGLE_FRAMES // 2, len(window.frames) - 1)
-        times = np.add([start, stop, start, stop], [window.offset, window.offset, offset, offset])
-        query_start, query_end, track_start, track_end = times / FRAME_RATE_HZ
-        return Segment(query_start, query_end, track_start, track_end, tempo=1, pitch=0)
+
+def surprise(distances: Sequence[float], x_thresh: float, degrees_of_freedom: float) -> float:
+    """The summed logs of how much rarer each is than `x_thresh`, as the tail goes with x^(d/2)."""
+    ratios = x_thresh / np.maximum(distances, LEAST_DISTANCE)
+    return max(degrees_of_freedom / 2 * float(np.log(ratios).sum()), 0)
+
+
+def log_pair_rate(count: Count, seconds: float, *, space: str, method: Rerank) -> float:
+    """How often a stranger does as well, for each 10 s of so long a query.
+
+    A long query gathers counts from all over a track. So past the lengths that were measured, the
+    rate goes on growing as it did between them.
+    """
+    short, long = (Tail(**tail).log_rate(count.value) for tail in _tails()[space][method])
+    growth = log(max(seconds / SHORT_SECONDS, 1)) / log(LONG_SECONDS / SHORT_SECONDS)
+    return short + growth * max(long - short, 0)
+
+
+@cache
+def _tails() -> dict[str, dict[str, list[dict[str, Any]]]]:
+    return dict(json.loads(SHIPPED_FILE.read_text()))

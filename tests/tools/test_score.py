@@ -34,6 +34,15 @@ def truth(task, **queries):
     return CATALOGUE | {"task": task, "queries": rows}
 
 
+def test_rankings_do_not_depend_on_verdicts():
+    known = [part("A", "one")]
+    near = [match(name, kind="unrelated", score=3 - n) for n, name in enumerate(["c", "a", "a2"])]
+    answers = {"first": [match("a2", kind="unrelated", score=9)], "second": near}
+    figures = score(truth("copy", first=known, second=known), answers)
+    assert (figures["hit mean"], figures["ranked first clean"]) == (0, 0.5)
+    assert figures["precision at 70% recall"] == pytest.approx(2 / 3)
+
+
 def test_excerpts():
     known, stranger = [part("A", "one")], [part("X", "one", known=False)]
     task = truth("copy", right=known, relative=known, second=known, missed=known, other=stranger)

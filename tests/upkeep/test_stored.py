@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from shingle import Catalogue, CatalogueError, Label, Settings
-from shingle.background.model import Background, Gate, Thresholds, shipped_thresholds
+from shingle.background.model import RECIPES, Background, Gate, Thresholds, shipped_thresholds
 from shingle.settings import PRESETS
 from shingle.storage import format1, stored_settings
 from shingle.storage.database import Database
@@ -96,6 +96,20 @@ def test_it_gets_todays_defaults_and_keeps_its_users_choices(tmp_path, monkeypat
     edit_json(tmp_path, b"thresholds", asdict(own))
     Catalogue(tmp_path).compact()
     assert Catalogue(tmp_path).info().thresholds == own
+
+
+def test_the_paper_preset_of_format_1_keeps_its_shingles_and_their_rates(tmp_path):
+    def as_paper(value):
+        stored = json.loads(value)
+        stored |= {name: format1.PRESETS["paper"][name] for name in stored if name != "covers"}
+        stored["covers"]["false_positive_rate"] = 0.01
+        return json.dumps(
+            stored | {"tables": 1, "false_positive_rate": 0.01, "plain_probes": 8}
+        ).encode()
+
+    edit(unpacked(tmp_path), b"settings", as_paper)
+    settings, old = Catalogue(tmp_path).info().settings, RECIPES["uncentred"]
+    assert settings == replace(old, tables=1, covers=replace(old.covers, tables=1))
 
 
 def test_a_retired_setting_is_ignored(tmp_path):

@@ -111,7 +111,37 @@ def score_excerpts(truth: Record, answers: Answers) -> Figures:
         for name, value in observe(truth, query, answers[query["query"]]):
             seen[name].append(value)
     figures = {name: sum(v) / (1 if name in COUNTS else len(v)) for name, v in sorted(seen.items())}
+    if any(match["kind"] == "unrelated" for matches in answers.values() for match in matches):
+        figures |= score_rankings(truth, answers)
     return figures | {"queries": len(truth["queries"])}
+
+
+def score_rankings(truth: Record, answers: Answers) -> Figures:
+    """Of the order alone, whatever the verdicts. Needs `--nearest`. A family counts once."""
+    firsts, pooled = defaultdict(list), []
+    for query in truth["queries"]:
+        part = query["parts"][-1]
+        beds = {other["family"] for other in query["parts"]} - {part["family"]}
+        scores: dict[str, float] = {}
+        for match in answers[query["query"]]:
+            if (family := truth["families"][match["track"]]) not in beds:
+                scores.setdefault(family, match["score"])
+        if part["known"]:
+            for name in ("mean", query["condition"]):
+                firsts[f"ranked first {name}"].append(next(iter(scores), None) == part["family"])
+        else:
+            scores.pop(part["family"], None)
+        pooled += [(score, family == part["family"]) for family, score in scores.items()]
+    precision = precision_at_70(pooled, len(firsts["ranked first mean"]))
+    figures = {name: float(np.mean(seen)) for name, seen in firsts.items()}
+    return figures | {"precision at 70% recall": precision}
+
+
+def precision_at_70(pooled: list[tuple[float, bool]], total: int) -> float:
+    """Of all queries' matches, by score, down to where 70% of the `total` true ones are found."""
+    found = np.cumsum([right for _, right in sorted(pooled, key=lambda pair: -pair[0])])
+    reached = np.flatnonzero(found >= 0.7 * total)
+    return float(found[reached[0]] / (reached[0] + 1)) if len(reached) else 0
 
 
 def ticks(span: Record) -> range:
@@ -219,14 +249,12 @@ def score_covers(truth: Record, answers: Answers) -> Figures:
     for versions, ranking in rankings:
         ranks = 1 + np.flatnonzero([right for _, right in ranking])
         precisions.append(np.sum(np.arange(1, len(ranks) + 1) / ranks) / versions)
-    pooled = sorted((pair for _, r in rankings for pair in r), key=lambda pair: -pair[0]["score"])
-    found = np.cumsum([right for _, right in pooled])
-    reached = np.flatnonzero(found >= 0.7 * total)
+    pooled = [pair for _, ranking in rankings for pair in ranking]
     verdicts = [right for match, right in pooled if match["kind"] != "unrelated"]
     return {
         "map": float(np.mean(precisions)),
         "top1": float(np.mean([bool(ranking) and ranking[0][1] for _, ranking in rankings])),
-        "precision at 70% recall": found[reached[0]] / (reached[0] + 1) if len(reached) else 0,
+        "precision at 70% recall": precision_at_70([(m["score"], r) for m, r in pooled], total),
         "verdict precision": float(np.mean(verdicts or [False])),
         "verdict recall": sum(verdicts) / total,
         "called shared audio": len(reported([match for match, _ in pooled])),

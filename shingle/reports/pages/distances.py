@@ -40,7 +40,10 @@ def _shingles(
     else:
         spectra = cepstral_input(bands, relief_of(bands), settings)
         frames, terms = cepstra_of(spectra, settings, (pitch,)), settings.temporal_terms
-    return unit(shingles(frames, centres, tempo=tempo, terms=terms)[:, 0])
+    vectors = shingles(
+        frames, centres, tempo=tempo, terms=terms, standardised=settings.standardised
+    )
+    return unit(vectors[:, 0])
 
 
 def _cover_shingles(

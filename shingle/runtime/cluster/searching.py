@@ -27,6 +27,7 @@ from shingle.search.snapshot import FolderSnapshot, Snapshot
 from shingle.storage.database import Database
 from shingle.storage.parts import TRACK_IDS
 from shingle.storage.records import SPACES, Feature, Records
+from shingle_index.hashing import Hasher, Sketches
 from shingle_index.search import Hits, Request
 
 Answer = TypeVar("Answer")
@@ -136,6 +137,16 @@ class ShardSnapshot(Snapshot):
                 if track < self.states[shard].next_id
             ][:limit]
         return self._ids[limit]
+
+    def hasher(self, space: int) -> Hasher:
+        return self._shards.hashers[space]
+
+    def sketches(self, space: int) -> dict[int, Sketches]:
+        return {
+            track * self._count + shard: sketches
+            for shard, tracks in enumerate(self._ask_all(methodcaller("sketches", space)))
+            for track, sketches in tracks.items()
+        }
 
     def expect(self, name: Feature, tracks: Sequence[int]) -> None:
         setattr(self._expected, name, list(dict.fromkeys(tracks)))

@@ -8,6 +8,7 @@ from uuid import UUID, uuid4
 
 from shingle.arrays import Doubles, Floats, Ints, Words
 from shingle.errors import CatalogueError
+from shingle.reranking.counts import CountReferences
 from shingle.results import Match
 from shingle.retrieval.candidates import Candidates
 from shingle.retrieval.sweeps import CASCADES
@@ -24,6 +25,7 @@ from shingle.shingler.pcp import Profiles
 from shingle.storage.places import holds
 from shingle.storage.records import Feature, Records
 from shingle.units import FRAME_RATE_HZ
+from shingle_index.hashing import Hasher, Sketches
 from shingle_index.search import Hits, Request
 
 Found = TypeVar("Found")
@@ -121,3 +123,12 @@ class _Others(Snapshot):
 
     def feature(self, name: Feature, track: int) -> bytes:
         return self._whole.feature(name, track)
+
+    def hasher(self, space: int) -> Hasher:
+        return self._whole.hasher(space)
+
+    def sketches(self, space: int) -> dict[int, Sketches]:
+        return self._whole.sketches(space)
+
+    def count_references(self, space: int, x_thresh: float) -> CountReferences:
+        return self._whole.count_references(space, x_thresh)

@@ -17,7 +17,8 @@ from shingle_index.compiling import (
     prefetch,
     trailing_zeros,
 )
-from shingle_index.hashing import CELL_BITS, HALF_WIDTH, POSTING, TABLE_WIDTH, Vectors
+from shingle_index.hashing import CELL_BITS, HALF_WIDTH, TABLE_WIDTH, Vectors
+from shingle_index.leaves import SKETCH_BYTES, STEP_BYTES
 
 BITS_SHIFT = 54
 TRACK_SHIFT = 24
@@ -25,9 +26,6 @@ NO_HIT = np.iinfo(np.int64).max
 # How much a sign says of a vector beside a corner: the mean of |z| over that of the largest of 128.
 FINE_WEIGHT = 0.8 / 2.75
 MIN_PEAKS = 0.5  # a unit vector's are about 5.5; a vector of zeros would tie with every bucket
-KEY_BYTES = 4
-POSTING_BYTES = POSTING.itemsize
-ENTRY_BYTES = POSTING_BYTES - KEY_BYTES  # track, position and sketch
 LINE_BYTES = 64  # of the processor's cache
 LEAVES_AHEAD = 2
 STRIDE = 16
@@ -166,6 +164,12 @@ def _keep(hits: Longs, vector: np.uint64, hit: int) -> None:
             place += np.uint64(1)
 
 
+@inner
+def _count(places: Longs, leaf: int) -> int:
+    """From the leaf's size, so that even a damaged fence leads to no read beyond it."""
+    return np.int32(places[leaf, 1]) // np.int32(places[leaf, 3] + places[leaf, 4] + SKETCH_BYTES)  # type: ignore[return-value]
+
+
 @compiled
 def scan_leaves(
     leaves: Longs,
@@ -178,54 +182,73 @@ def scan_leaves(
 ) -> None:
     """Compare each posting with the vectors that probe its bucket, which is `key >> shift`.
 
-    `leaves` come from `probed_leaves`, and a row of `places` holds a leaf's address and size.
+    `leaves` come from `probed_leaves`, and `places` from `Directory.places`.
     A row of `queries` holds four words of a sketch, and the most bits in which a hit may differ.
     """
     meetings = np.empty((MEETINGS, 4), np.uint64)  # ranges of entries' addresses, and of probes
     found = compared = 0
     for leaf in range(len(leaves) + 1):
         waiting = found  # compared one leaf late, when their entries have reached the cache
-        if leaf + LEAVES_AHEAD < len(leaves):
-            keys, size = places[leaf + LEAVES_AHEAD, 0], places[leaf + LEAVES_AHEAD, 1]
-            for address in range(keys, keys + size // POSTING_BYTES * KEY_BYTES, LINE_BYTES):
+        ahead = leaf + LEAVES_AHEAD
+        if ahead < len(leaves):
+            keys = places[ahead, 0]
+            for address in range(keys, keys + _count(places, ahead) * places[ahead, 3], LINE_BYTES):
                 prefetch(address)
         if leaf < len(leaves):
-            keys, count = places[leaf, 0], places[leaf, 1] // POSTING_BYTES
-            entries, probe, end = keys + KEY_BYTES * count, leaves[leaf, 1], leaves[leaf, 2]
-            index = 0
+            count, key_bytes = _count(places, leaf), places[leaf, 3]
+            entry_bytes, probe, end = (
+                places[leaf, 4] + SKETCH_BYTES,
+                leaves[leaf, 1],
+                leaves[leaf, 2],
+            )
+            # A step is added to the key before it, and a wide leaf's key replaces it.
+            carried, mask = -np.int64(key_bytes == STEP_BYTES), (1 << 8 * key_bytes) - 1
+            at, key, entry = places[leaf, 0], places[leaf, 2], places[leaf, 0] + key_bytes * count
+            last = entry + entry_bytes * count
             while probe < end:
                 least = probes[np.uint64(probe)] >> 32 << shift
-                while index < count and load32(keys + KEY_BYTES * index) < least:
-                    index += 1
-                if index == count:
+                while entry < last and key < least:
+                    at, entry = at + key_bytes, entry + entry_bytes
+                    key = (key & carried) + (load32(at) & mask)
+                if entry == last:
                     break
-                bucket = load32(keys + KEY_BYTES * index) >> shift
+                bucket = key >> shift
                 probe = _advance(probes, probe, bucket)
-                first_probe, first_entry = probe, entries + ENTRY_BYTES * index
+                first_probe, first_entry = probe, entry
                 while probe < end and probes[np.uint64(probe)] >> 32 == bucket:
                     probe += 1
                 if probe > first_probe:
-                    while index < count and load32(keys + KEY_BYTES * index) >> shift == bucket:
-                        index += 1
-                    slot, stop = np.uint64(found % MEETINGS), entries + ENTRY_BYTES * index
-                    meetings[slot, 0], meetings[slot, 1] = first_entry, stop
+                    while entry < last and key >> shift == bucket:
+                        at, entry = at + key_bytes, entry + entry_bytes
+                        key = (key & carried) + (load32(at) & mask)
+                    slot = np.uint64(found % MEETINGS)
+                    meetings[slot, 0], meetings[slot, 1] = first_entry, entry
                     meetings[slot, 2], meetings[slot, 3] = first_probe, probe
                     found += 1
-                    for address in range(first_entry, stop + LINE_BYTES - 1, LINE_BYTES):
+                    for address in range(first_entry, entry + LINE_BYTES - 1, LINE_BYTES):
                         prefetch(address)
 
         while compared < waiting:
+            place_bytes, track_bits = places[leaf - 1, 4], places[leaf - 1, 5]
             slot, compared = np.uint64(compared % MEETINGS), compared + 1
-            for at in range(meetings[slot, 2], meetings[slot, 3]):
-                vector = np.uint64(probes[at] & 0xFFFFFFFF)
+            for row in range(meetings[slot, 2], meetings[slot, 3]):
+                vector = np.uint64(probes[row] & 0xFFFFFFFF)
                 a, b, c = queries[vector, 0], queries[vector, 1], queries[vector, 2]
                 d, most = queries[vector, 3], queries[vector, 4]
-                entry, stop = np.int64(meetings[slot, 0]), np.int64(meetings[slot, 1])
-                while entry < stop:
-                    differing = popcount(load64(entry + 8) ^ a) + popcount(load64(entry + 16) ^ b)
-                    differing += popcount(load64(entry + 24) ^ c) + popcount(load32(entry + 32) ^ d)
-                    if differing <= most and not _is_among(removed, load32(entry)):
-                        place = load32(entry) << TRACK_SHIFT | load32(entry + 4)
-                        _keep(hits, vector, differing << BITS_SHIFT | place)
-                        queries[vector, 4] = most = min(most, hits[vector, -1] >> BITS_SHIFT)
-                    entry += ENTRY_BYTES
+                sketch, stop = (
+                    np.int64(meetings[slot, 0]) + place_bytes,
+                    np.int64(meetings[slot, 1]),
+                )
+                while sketch < stop:
+                    differing = popcount(load64(sketch) ^ a) + popcount(load64(sketch + 8) ^ b)
+                    differing += popcount(load64(sketch + 16) ^ c) + popcount(
+                        load32(sketch + 24) ^ d
+                    )
+                    if differing <= most:
+                        place = load64(sketch - place_bytes) & ~(-256 << 8 * place_bytes - 8)
+                        track = place & (1 << track_bits) - 1
+                        if not _is_among(removed, track):
+                            place = track << TRACK_SHIFT | place >> track_bits
+                            _keep(hits, vector, differing << BITS_SHIFT | place)
+                            queries[vector, 4] = most = min(most, hits[vector, -1] >> BITS_SHIFT)
+                    sketch += place_bytes + SKETCH_BYTES

@@ -1,10 +1,9 @@
 """Where postings lie in the store: a buffer tree over the key space.
 
-A node owns a key prefix and holds sorted postings, cut into leaves of whole pages. New postings go
-to the root, and a node that outgrows `NODE_POSTINGS` hands its largest share down to one child.
-So no step touches more than two nodes, whatever the index's size, and a search reads only the
-leaves whose key range holds a probed bucket. A leaf holds its keys first, and then the rest of each
-posting, so that finding a bucket touches little memory.
+A node owns a key prefix and holds sorted postings, packed into `leaves`. New postings go to the
+root, and a node that outgrows `NODE_POSTINGS` hands the leaves of its largest share down to one
+child. So no step rewrites more than one node, whatever the index's size, and a search reads only
+the leaves whose key range holds a probed bucket.
 
 Removing a track marks its id, which is never used again. Its postings go when their node is next
 rewritten.
@@ -21,20 +20,17 @@ from numpy.typing import NDArray
 
 from shingle_index.addresses import Addresses, Longs
 from shingle_index.hashing import KEY_BITS, POSTING, TABLE_SHIFT, Postings, Sketches
-from shingle_index.store import Row, Store, StoreError, Transaction
+from shingle_index.leaves import FENCE, Fences, layouts, pack, unpack
+from shingle_index.store import Row, Store, Transaction
 
 TABLES = ("nodes", "leaves", "removed")
-HEADER_BYTES = 16  # which LMDB puts before a value that takes whole pages
-LEAF_POSTINGS = (8192 - HEADER_BYTES) // POSTING.itemsize
-LARGE_PAGE_BYTES = 16384  # two of those leaves would share it, but seldom do, so one fills it
-NODE_POSTINGS = 64 * LEAF_POSTINGS  # LMDB keeps a few nodes' worth of freed pages in the file
+NODE_POSTINGS = 9000  # LMDB keeps a few nodes' worth of freed pages in the file
 BRANCH_BITS = 3
 LEAVES_PER_STEP = 2000  # an index of this many more takes another step in each commit
 MAX_STEPS = 48
 NODE_KEY = struct.Struct(">BBI")
 LEAF_KEY = np.dtype([("node", f"V{NODE_KEY.size}"), ("leaf", ">u4")])
 LEAF_NAME = np.dtype(f"V{LEAF_KEY.itemsize}")
-FENCE = np.dtype([("first", "<u4"), ("last", "<u4"), ("count", "<u4")])
 _WORDS = POSTING.itemsize // 4
 
 
@@ -54,31 +50,32 @@ class Directory:
 
     first_keys: Longs
     last_keys: Longs
+    fences: Fences
     addresses: Addresses
     postings: int
     removed: Longs
 
     @classmethod
     def read(cls, transaction: Transaction, space: int) -> "Directory":
-        nodes = list(transaction.items("nodes", bytes([space])))
-        keys = np.frombuffer(b"".join(_leaf_keys(*node).tobytes() for node in nodes), LEAF_NAME)
-        fences = np.frombuffer(b"".join(fences for _, fences in nodes), FENCE)
+        nodes = dict(transaction.items("nodes", bytes([space])))
+        fences = np.frombuffer(b"".join(nodes.values()), FENCE)
+        keys = _leaf_keys(list(nodes), [len(value) // FENCE.itemsize for value in nodes.values()])
+        keys, fences = (column.compress(fences["count"]) for column in (keys, fences))
         return cls(
             fences["first"].astype(np.int64),
             fences["last"].astype(np.int64),
+            fences,
             Addresses("leaves", len(keys), lambda numbers: keys[numbers].tolist()),
             int(fences["count"].sum()),
             _removed_tracks(transaction).astype(np.int64),
         )
 
-
-def read_leaves(transaction: Transaction, leaf_keys: NDArray[np.void]) -> Postings:
-    leaves = transaction.require("leaves", leaf_keys.view(LEAF_NAME).tolist())
-    if any(len(leaf) % POSTING.itemsize for leaf in leaves):
-        raise StoreError("it is damaged: a leaf of postings is cut short")
-    keys = np.frombuffer(b"".join(leaf[: len(leaf) // _WORDS] for leaf in leaves), "<u4")
-    rest = np.frombuffer(b"".join(leaf[len(leaf) // _WORDS :] for leaf in leaves), "<u4")
-    return np.column_stack([keys, rest.reshape(-1, _WORDS - 1)]).ravel().view(POSTING)
+    def places(self, transaction: Transaction, leaves: Longs) -> Longs:
+        """A row for each leaf: its address, its size in bytes, its first key, and its layout."""
+        layout = layouts(self.fences.take(leaves))
+        return np.column_stack(
+            [self.addresses(transaction, leaves), self.first_keys[leaves], layout]
+        )
 
 
 def append(transaction: Transaction, space: int, parts: Sequence[Postings]) -> None:
@@ -111,8 +108,9 @@ def _drain(nodes: Sequence[Node], transaction: Transaction) -> list[Node]:
 
 def scan(transaction: Transaction, space: int) -> Iterator[Postings]:
     """The postings of every track that is not removed, a node at a time."""
-    for node in _nodes(transaction, bytes([space])):
-        yield _read_node(transaction, node)
+    removed = _removed_tracks(transaction)
+    for node, fences in _nodes(transaction, bytes([space])):
+        yield _without(removed, _read(transaction, node, fences))
 
 
 def sketches(transaction: Transaction, space: int, tracks: Sequence[int]) -> list[Sketches]:
@@ -128,23 +126,21 @@ def sketches(transaction: Transaction, space: int, tracks: Sequence[int]) -> lis
 
 def compacted(transaction: Transaction) -> Iterator[Row]:
     """The rows of an index in which removed tracks have left no trace."""
-    for node in _nodes(transaction):
-        yield from _node_rows(node, _read_node(transaction, node), transaction.page_bytes)
+    removed = _removed_tracks(transaction)
+    for node, fences in _nodes(transaction):
+        postings = _without(removed, _read(transaction, node, fences))
+        yield from _node_rows(node, postings, transaction.page_bytes)
 
 
 def faults(transaction: Transaction) -> Iterator[str]:
     """Where a search would miss postings, because they are not where the directory says."""
     leaves = 0
-    for key, fences in transaction.items("nodes"):
-        node, leaf_keys = Node(*NODE_KEY.unpack(key)), _leaf_keys(key, fences)
-        postings = read_leaves(transaction, leaf_keys)
-        keys = postings["key"].astype(np.int64)
-        leaves += len(leaf_keys)
-        sizes = [
-            len(leaf) for leaf in transaction.views("leaves", leaf_keys.view(LEAF_NAME).tolist())
-        ]
-        stops = np.cumsum(sizes, dtype=np.int64) // POSTING.itemsize
-        if (np.diff(keys) < 0).any() or _fences(postings, stops) != fences:
+    for node, fences in _nodes(transaction):
+        keys, held = _read(transaction, node, fences)["key"], fences.compress(fences["count"])
+        stops = np.cumsum(held["count"], dtype=np.int64)
+        leaves += len(held)
+        ends = keys[stops - held["count"]], keys[stops - 1]
+        if (keys[1:] < keys[:-1]).any() or not np.array_equal(ends, [held["first"], held["last"]]):
             yield f"the postings of {node} are out of order"
     if strays := transaction.count("leaves") - leaves:
         yield f"{strays} leaves of postings belong to no node"
@@ -156,23 +152,33 @@ def checksums(postings: Postings) -> NDArray[np.uint64]:
     return np.asarray(words.sum(axis=1, dtype=np.uint64))
 
 
-def _nodes(transaction: Transaction, prefix: bytes = b"") -> list[Node]:
-    return [Node(*NODE_KEY.unpack(key)) for key, _ in transaction.items("nodes", prefix)]
+def _nodes(transaction: Transaction, prefix: bytes = b"") -> Iterator[tuple[Node, Fences]]:
+    for key, fences in transaction.items("nodes", prefix):
+        yield Node(*NODE_KEY.unpack(key)), np.frombuffer(fences, FENCE)
 
 
 def _hand_down(transaction: Transaction, node: Node) -> Node | None:
-    """If the node is overfull, move its largest share to a child, and return that child."""
-    shift = KEY_BITS - (node.depth + 1) * BRANCH_BITS
-    fences = np.frombuffer(transaction.get("nodes", node.key) or b"", FENCE)
+    """If the node is overfull, move its largest share to a child, and return that child.
+
+    Only whole leaves move. Their fences stay, with a count of 0, so the others keep their numbers.
+    """
+    shift, fences = KEY_BITS - (node.depth + 1) * BRANCH_BITS, _fences(transaction, node)
     if fences["count"].sum() <= NODE_POSTINGS or shift < 0:
         return None
-    postings = _read_node(transaction, node)
-    prefixes = postings["key"] >> shift
-    branch = np.bincount(prefixes % (1 << BRANCH_BITS), minlength=1).argmax()
+    prefixes = fences["first"] >> shift
+    movable = fences["count"] * (fences["last"] >> shift == prefixes)
+    branch = np.bincount(prefixes % (1 << BRANCH_BITS), movable).argmax()
     child = Node(node.space, node.depth + 1, node.prefix << BRANCH_BITS | int(branch))
-    start, stop = np.searchsorted(prefixes, [child.prefix, child.prefix + 1])
-    _write_node(transaction, node, join([postings[:start], postings[stop:]]))
-    _add(transaction, child, [postings[start:stop]])
+    going, staying = fences.copy(), fences.copy()
+    going["count"] = movable * (prefixes == child.prefix)
+    staying["count"] -= going["count"]
+    if not going["count"].any():
+        return None
+    postings = _read(transaction, node, going)
+    for key in _held_keys(node, going):
+        transaction.delete("leaves", key)
+    transaction.put("nodes", node.key, staying.tobytes())
+    _add(transaction, child, [postings])
     return child
 
 
@@ -182,44 +188,45 @@ def join(parts: Sequence[Postings]) -> Postings:
 
 
 def _add(transaction: Transaction, node: Node, parts: Sequence[Postings]) -> None:
-    postings = join([_read_node(transaction, node), *parts])
-    _write_node(transaction, node, postings.take(postings["key"].argsort(kind="stable")))
-
-
-def _read_node(transaction: Transaction, node: Node) -> Postings:
-    fences = transaction.get("nodes", node.key) or b""
-    postings = read_leaves(transaction, _leaf_keys(node.key, fences))
-    removed = _removed_tracks(transaction)
-    return postings.compress(~np.isin(postings["track"], removed)) if len(removed) else postings
-
-
-def _write_node(transaction: Transaction, node: Node, postings: Postings) -> None:
+    postings = join([_read(transaction, node, _fences(transaction, node)), *parts])
+    postings = _without(_removed_tracks(transaction), postings)
+    ordered = postings.take(postings["key"].argsort(kind="stable"))
     transaction.delete_prefix("leaves", node.key)
-    for row in _node_rows(node, postings, transaction.page_bytes):
+    for row in _node_rows(node, ordered, transaction.page_bytes):
         transaction.put(*row)
 
 
+def _fences(transaction: Transaction, node: Node) -> Fences:
+    return np.frombuffer(transaction.get("nodes", node.key) or b"", FENCE)
+
+
+def _read(transaction: Transaction, node: Node, fences: Fences) -> Postings:
+    leaves = transaction.views("leaves", _held_keys(node, fences))
+    return unpack(fences.compress(fences["count"]), list(leaves))
+
+
+def _without(removed: NDArray[np.uint32], postings: Postings) -> Postings:
+    return postings.compress(~np.isin(postings["track"], removed)) if len(removed) else postings
+
+
 def _node_rows(node: Node, postings: Postings, page_bytes: int) -> Iterator[Row]:
-    size = LEAF_POSTINGS
-    if page_bytes == LARGE_PAGE_BYTES:
-        size = (page_bytes - HEADER_BYTES) // POSTING.itemsize
-    starts = np.arange(0, len(postings), size)
-    stops = np.minimum(starts + size, len(postings))
-    keys, rest = postings["key"].copy(), postings.view("<u4").reshape(-1, _WORDS)[:, 1:].copy()
-    yield "nodes", node.key, (fences := _fences(postings, stops))
-    for key, leaf in zip(_leaf_keys(node.key, fences), map(slice, starts, stops), strict=True):
-        yield "leaves", key.tobytes(), keys[leaf].tobytes() + rest[leaf].tobytes()
+    fences, leaves = pack(postings, page_bytes)
+    yield "nodes", node.key, fences.tobytes()
+    for key, leaf in zip(_held_keys(node, fences), leaves, strict=True):
+        yield "leaves", key, leaf
 
 
-def _fences(postings: Postings, stops: Longs) -> bytes:
-    """Of the leaves that end at `stops`."""
-    keys, counts = postings["key"], np.diff(stops, prepend=0)
-    return np.rec.fromarrays([keys[stops - counts], keys[stops - 1], counts], dtype=FENCE).tobytes()
+def _leaf_keys(nodes: Sequence[bytes], counts: Sequence[int]) -> NDArray[np.void]:
+    """Of nodes that have so many fences."""
+    keys, sizes = np.empty(sum(counts), LEAF_KEY), np.array(counts, np.int64)
+    keys["node"] = np.frombuffer(b"".join(nodes), LEAF_KEY["node"]).repeat(sizes)
+    keys["leaf"] = np.arange(len(keys)) - (sizes.cumsum() - sizes).repeat(sizes)
+    return keys.view(LEAF_NAME)
 
 
-def _leaf_keys(node_key: bytes, fences: bytes) -> NDArray[np.void]:
-    keys = np.empty(len(fences) // FENCE.itemsize, LEAF_KEY)
-    keys["node"], keys["leaf"] = node_key, np.arange(len(keys))
+def _held_keys(node: Node, fences: Fences) -> list[bytes]:
+    """Of the leaves that are not empty."""
+    keys: list[bytes] = _leaf_keys([node.key], [len(fences)]).compress(fences["count"]).tolist()
     return keys
 
 

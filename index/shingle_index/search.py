@@ -75,7 +75,7 @@ class Index:
 
         directory = self.directory
         leaves = kernels.probed_leaves(directory.first_keys, directory.last_keys, probes, shift)
-        places = directory.addresses(self.transaction, leaves[:, 0])
+        places = directory.places(self.transaction, leaves[:, 0])
         hits = np.full((len(vectors), request.nearest), NO_HIT)
         kernels.scan_leaves(leaves, places, probes, shift, queries, directory.removed, hits)
         return _unpack(hits)

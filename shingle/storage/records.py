@@ -15,6 +15,7 @@ from shingle.results import Track
 from shingle.settings import Settings
 from shingle.storage import stored_settings
 from shingle.storage.format1 import Format1Rows
+from shingle.storage.packing import packed, unpacked
 from shingle.storage.places import IN_MEMORY, Stamp, path_bytes
 from shingle.storage.rows import FORMAT, FORMAT_KEY, SEALED_TABLES, Rows, damaged
 from shingle.storage.shelf import Shelf, parse_track, track_bytes
@@ -159,7 +160,8 @@ class Records:
         return [int.from_bytes(value[:4]) for _, value in rows]
 
     def feature(self, name: Feature, track: int) -> bytes:
-        return self.transaction.require(name, [_key(track)])[0]
+        (stored,) = self.transaction.require(name, [_key(track)])
+        return unpacked(stored) if name == "profiles" else stored
 
     def addresses(self, name: Feature) -> Addresses:
         return Addresses(name, self.next_id, lambda tracks: list(map(_key, tracks.tolist())))
@@ -196,7 +198,7 @@ class Records:
         self._update_totals(next_id=track + 1, seconds=analysis.seconds)
         self._put_track(track, Track((), analysis.seconds, sha256, analysis.tags))
         for name, value in analysis.features.items():
-            self.transaction.put(name, _key(track), value)
+            self.transaction.put(name, _key(track), packed(value) if name == "profiles" else value)
         contents = _CONTENTS_RECORD.pack(*analysis.contents(track))
         self.rows.put("contents", bytes.fromhex(sha256), contents)
         self.shelf.put_sample(sha256, analysis.features["signs"])
@@ -274,7 +276,10 @@ def features_crc(features: dict[Feature, bytes]) -> int:
 def compacted(transaction: Transaction) -> Iterator[Row]:
     """Every row that a catalogue still needs."""
     for table in TABLES:
-        if table not in postings.TABLES:
+        if table == "profiles":
+            rows = transaction.items(table)
+            yield from ((table, key, packed(unpacked(value))) for key, value in rows)
+        elif table not in postings.TABLES:
             yield from ((table, key, value) for key, value in transaction.items(table))
     yield from postings.compacted(transaction)
 

@@ -77,7 +77,7 @@ def _track_faults(records: Records, track: int, record: Track, postings_sum: int
         elif records.format != 1 and not records.shelf.has_sample(record.sha256, features["signs"]):
             yield "its labels would not find its other files"
     except StoreError:
-        yield "its frames are missing"
+        yield "its frames are missing or unreadable"
     if postings_sum != contents.postings_sum:
         yield "its postings are missing or have changed"
 

@@ -118,6 +118,45 @@ def test_vectors_of_no_length_probe_nothing(store):
     assert find(store, STORED[0, :3] * np.float32([[0], [1e-8], [1e-5]]), probes=8) == []
 
 
+def test_wide_leaves_of_format_1_give_the_same_hits_beside_packed_ones(store, tmp_path):
+    mixed = Store(tmp_path / "mixed", postings.TABLES, create=True)
+    with store.read() as source, mixed.write() as transaction:
+        for (key, _), found in zip(source.items("nodes"), postings.scan(source, 0), strict=True):
+            early = found[found["track"] < 36]
+            parts = [early[start : start + 204] for start in range(0, len(early), 204)]
+            fences = [(part["key"][0], part["key"][-1], len(part)) for part in parts]
+            transaction.put("nodes", key, np.array(fences, "<u4").tobytes())
+            for number, part in enumerate(parts):
+                words = part.view("<u4").reshape(len(part), -1)
+                leaf = words[:, 0].tobytes() + words[:, 1:].tobytes()
+                transaction.put("leaves", key + number.to_bytes(4), leaf)
+    add(mixed, range(36, TRACKS))
+    with mixed.read() as transaction:
+        assert set(Directory.read(transaction, 0).fences["place_bytes"]) == {0, 3}
+        assert list(postings.faults(transaction)) == []
+    for probes in (None, 32):
+        options = {"probes": probes, "max_distance": 1.7}
+        assert find(mixed, STORED[9], **options) == find(store, STORED[9], **options)
+
+
+@pytest.mark.parametrize(("track", "position"), [(0, 0), (70_000, 500), (2**30 - 1, 2**24 - 1)])
+def test_packing_keeps_the_largest_ids_and_keys_that_lie_far_apart(tmp_path, track, position):
+    store = Store(tmp_path, postings.TABLES, create=True)
+    given = HASHER.postings(STORED[0, :40], np.full(40, position))
+    given["track"] = track
+    store.change(lambda transaction: postings.append(transaction, 0, [given]))
+    with store.read() as transaction:
+        (read,) = postings.scan(transaction, 0)
+    assert read.tobytes() == given[given["key"].argsort(kind="stable")].tobytes()
+    assert find(store, STORED[0, 7:8], probes=1, max_distance=0.1) == [(0, track, position)]
+
+
+def test_a_posting_takes_under_34_bytes_of_its_leaf(store):
+    with store.read() as transaction:
+        size = sum(len(leaf) for _, leaf in transaction.items("leaves"))
+    assert size < 34 * 4 * TRACKS * LENGTH
+
+
 def test_stored_planes_hash_alike():
     again = Hasher.from_bytes(HASHER.to_bytes(), tables=4)
     assert np.array_equal(again.planes, HASHER.planes)

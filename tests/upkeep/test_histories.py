@@ -21,7 +21,7 @@ SONGS = st.integers(0, 3)
 @pytest.mark.usefixtures("quick_analysis")
 def test_any_history_answers_as_a_fresh_catalogue(songs, tmp_path, monkeypatch):
     ticks = count(1)
-    monkeypatch.setattr(postings, "NODE_POSTINGS", postings.LEAF_POSTINGS)  # for a deep tree
+    monkeypatch.setattr(postings, "NODE_POSTINGS", 204)  # for a deep tree
     Catalogue(tmp_path / "blank", create=True)
 
     def blank():

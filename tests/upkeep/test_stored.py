@@ -77,6 +77,23 @@ def test_the_first_write_upgrades_it_whole_or_not_at_all(tmp_path):
     finds_its_copy(stored)
 
 
+def test_compaction_packs_what_format_1_wrote(tmp_path):
+    def stored():
+        with Database(tmp_path).read() as records:
+            sizes = [
+                sum(len(value) for _, value in records.transaction.items(table))
+                for table in ("leaves", "profiles")
+            ]
+            return np.array(sizes), records.features(0)
+
+    catalogue = Catalogue(unpacked(tmp_path))
+    sizes, features = stored()
+    catalogue.compact()
+    assert np.all(stored()[0] < 0.9 * sizes)
+    assert (stored()[1], catalogue.verify()) == (features, [])
+    finds_its_copy(catalogue)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX modes")
 def test_it_is_read_where_it_cannot_be_upgraded(run_shingle, tmp_path):
     for path in (unpacked(tmp_path) / "data.mdb", tmp_path):

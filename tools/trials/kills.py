@@ -94,7 +94,7 @@ def _write(root: Path, name: str, *, kill_after_s: float | None) -> tuple[float,
 def _victim(root: Path, name: str, parent: Connection) -> None:
     # Small commits and nodes put many writes, of every kind, into a short run.
     indexing.COMMIT_SECONDS = merging.COMMIT_SECONDS_OF_AUDIO = 0
-    postings.NODE_POSTINGS = 2 * postings.LEAF_POSTINGS
+    postings.NODE_POSTINGS = 400
     catalogue = Catalogue(root / "victim")
     parent.send("ready")
     started_s = time.monotonic()

@@ -162,5 +162,10 @@ def test_a_huge_batch_is_bounded_and_says_what_it_leaves_out(shelf, answers, mon
     assert page.count("<audio") == 2
     assert page.count("<article") == matches.MAX_MATCHES
     assert "150 with a match" in page
-    for notice in ("2000 most notable", "100 strongest", "longest of 200", "2 weaker matches"):
+    for notice in (
+        "2000 most notable",
+        "all. The 100 strongest",
+        "longest of 200",
+        "2 weaker matches",
+    ):
         assert notice in page

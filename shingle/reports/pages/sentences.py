@@ -19,13 +19,13 @@ _FINDINGS = {
 # By the names in a match's `evidence`. docs/method.md and docs/covers.md define them exactly.
 EVIDENCE = {
     "strength": "how far the fine detail of the two sounds agrees, beyond chance",
-    "hubness": "how much of that is taken away, since these passages resemble much other music",
+    "hubness": "how much strength is taken away, since these passages resemble much other music",
     "count": "how many short pieces of the track the index found (a logarithm)",
     "length": "how long the agreement lasts (a logarithm)",
     "repeats": "how many repeats were added up (a logarithm)",
-    "warped": "1 if it was found by trying other tempos and pitches",
-    "unmasked": "1 if it was found by turning speech or noise down",
-    "folded": "1 if it was found by adding up the rounds of a loop",
+    "warped": "whether it was found by trying other tempos and pitches",
+    "unmasked": "whether it was found by turning speech or noise down",
+    "folded": "whether it was found by adding up the rounds of a loop",
     "sharpness": "the share of the agreement that is lost a tenth of a second out of step",
     "tonality": "the share that the notes alone account for",
     "redundancy": "how much both sides repeat themselves, as a held chord does",

@@ -4,8 +4,9 @@ Tempo and pitch are searched on the query's side, so the index stays small: the 
 for each *warp*, a guess at how it was altered. Warps are numbered by tempo, and then by pitch.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import inf, log2
+from math import log2
 
 import numpy as np
 
@@ -17,6 +18,7 @@ TEMPO_STEP = 1.09
 TEMPOS: Doubles = np.power(TEMPO_STEP, np.arange(-3, 4))  # their reach is 0.71 to 1.35
 PITCHES = tuple(half / 2 for half in range(-10, 11))
 UNWARPED = len(TEMPOS) * len(PITCHES) // 2
+CLEAN_LIKENESS = 0.45  # above this, little but the track can be heard
 
 
 def _warps(tempo_steps: int, *, semitones: float, resampled: bool = False) -> tuple[int, ...]:
@@ -38,6 +40,7 @@ class Sweep:
     screened_per_frame: float  # candidates, of the most voted
     hiding: Hiding = Hiding()  # noqa: RUF009 (it is frozen)
     skips_likeness: float = 0.25  # it leaves out what a track already explains so well
+    rechecks_every: int = 0  # of the shingles there, every so many are still looked up
     tables: int | None = None
     whitened: bool = True
     min_votes: float = 0  # of a candidate's cell, or it is not even screened
@@ -51,7 +54,7 @@ class Sweep:
 _EVERY_WARP = tuple(w for w in _warps(3, semitones=3, resampled=True) if w != UNWARPED)
 PLAIN = Sweep((UNWARPED,), 1, probe_share=1, hits=128, tries_per_frame=0.15, screened_per_frame=100)
 WARPED = Sweep(_EVERY_WARP, 3, probe_share=1, hits=24, tries_per_frame=0.3, screened_per_frame=200)
-_QUICK_PLAIN = Sweep((UNWARPED,), 1, 0.025, 16, 0.01, 2, whitened=False)
+_QUICK_PLAIN = Sweep((UNWARPED,), 1, 0.025, 16, 0.01, 2, rechecks_every=1, whitened=False)
 _QUICK_WARPED = Sweep(_EVERY_WARP, 9, 0.5, 8, 0.05, 10, tables=2)
 _UNMASKED = replace(PLAIN, probe_share=0.5, hits=64, hiding=Hiding(masked=True))
 _FAST, _SLOW = 2**0.75, 2**-0.75
@@ -67,19 +70,23 @@ _DISGUISES = tuple(
         Hiding(-1): (UNWARPED,),
     }.items()
 )
-# A sample can lie beneath anything, so the first two sweeps leave nothing out.
-_EVERY_KIND = (
-    replace(PLAIN, skips_likeness=inf),
-    replace(WARPED, skips_likeness=inf),
+_HIDDEN = (
     *_DISGUISES,
     replace(_UNMASKED, scans=True),
     replace(_QUICK_WARPED, hiding=Hiding(masked=True)),
     Sweep(_warps(3, semitones=3, resampled=True), 1, 4, 48, 0.4, 200, Hiding(looped=True)),
 )
-_CLEAR_COPIES = replace(_QUICK_PLAIN, skips_likeness=inf), _QUICK_WARPED
+
+
+def _beneath(every: int) -> Iterator[Sweep]:
+    """Even a clean copy is searched on, since its track may hold a sample of another."""
+    for sweep in (PLAIN, WARPED):
+        yield replace(sweep, skips_likeness=CLEAN_LIKENESS, rechecks_every=every)
+
+
 CASCADES: dict[Mode, tuple[Sweep, ...]] = {
-    "auto": _EVERY_KIND,
-    "remix": _EVERY_KIND,
-    "copy": (*_CLEAR_COPIES, *_DISGUISES, replace(PLAIN, probe_share=0.5, hits=64), _UNMASKED),
-    "cover": _CLEAR_COPIES,  # or a copy would be called a cover
+    "auto": (_QUICK_PLAIN, *_beneath(every=3), *_HIDDEN),
+    "remix": (*_beneath(every=1), *_HIDDEN),
+    "copy": (_QUICK_PLAIN, _QUICK_WARPED, replace(PLAIN, probe_share=0.5, hits=64)),
+    "cover": (_QUICK_PLAIN, _QUICK_WARPED),  # or a copy would be called a cover
 }

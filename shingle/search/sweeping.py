@@ -10,7 +10,7 @@ from shingle.alignment.copies.following import LINE_FLOOR, RIVALS, Heard
 from shingle.arrays import Flags, Ints
 from shingle.retrieval.candidates import Candidates, count_shingles, distinct, most_voted
 from shingle.retrieval.scanning import BLOCK_FRAMES
-from shingle.retrieval.sweeps import PITCHES, Sweep
+from shingle.retrieval.sweeps import CLEAN_LIKENESS, PITCHES, Sweep
 from shingle.search.snapshot import Snapshot
 from shingle.shingler.readings import Hearing, Hiding
 from shingle.shingler.track import sounding_centres
@@ -29,18 +29,23 @@ class WindowSearch:
         self._snapshot, self._hearing = snapshot, hearing
         self._finder = snapshot.finder(LFCC, exact=exact)
         self._likeness = np.zeros(len(hearing.bands), np.float32)  # of the best track in each frame
+        self._explainers = np.full(len(hearing.bands), -1)  # that track, where it is nearly alone
         self.heard: dict[Hiding, Heard] = {}
         self.candidates: list[Candidates] = []  # of each sweep of the plain reading
         self.counts: Counter[int] = Counter()
 
     def sweep(self, sweep: Sweep) -> None:
         is_open = self._open_frames(sweep.skips_likeness)
-        if not is_open.any():
+        if not (is_open.any() or sweep.rechecks_every):
             return
         bands = self._hearing.reading(sweep.hiding)[:, 0]
         centres = sounding_centres(bands, range(len(bands)), sweep.step_frames)
         sources = sweep.hiding.query_frames(PHASES * centres, len(is_open)).astype(np.int64)
-        centres = centres[is_open[sources]]
+        is_chosen, core = is_open[sources], self._hearing.core
+        if sweep.rechecks_every:
+            inside = np.flatnonzero((core.start <= sources) & (sources < core.stop))
+            is_chosen[inside[:: sweep.rechecks_every]] = True
+        centres = centres[is_chosen]
         if sweep.hiding.looped and (loop := self._hearing.loop):  # one period says it all
             centres = centres[len(centres) // 2 :][: int(loop.period_ticks / PHASES) + 1]
         if not len(centres):
@@ -49,7 +54,8 @@ class WindowSearch:
         self.counts |= Counter(count_shingles(found))
         if sweep.hiding == Hiding():
             self.candidates.append(found)
-        frames = max(len(centres) * sweep.step_frames, 100)
+            found = found[found.track != self._explainers[found.query_frame]]
+        frames = max(len(centres) * sweep.step_frames, 100 / (sweep.rechecks_every or 1))
         if len(found):
             limit, x_thresh = int(sweep.screened_per_frame * frames), self._finder.gate.x_thresh
             found = most_voted(found, x_thresh=x_thresh, limit=limit, min_votes=sweep.min_votes)
@@ -81,6 +87,7 @@ class WindowSearch:
                 times = hiding.query_frames(trace.ticks, len(self._likeness))
                 order, frames = np.argsort(times), np.arange(len(self._likeness))
                 spread = np.interp(frames, times[order], likeness[order], left=0, right=0)
+                self._explainers[spread > np.maximum(self._likeness, CLEAN_LIKENESS)] = track
                 np.maximum(self._likeness, spread, out=self._likeness)
         return found
 

@@ -9,10 +9,9 @@ from shingle.alignment.covers.sections import Section
 from shingle.arrays import Doubles
 from shingle.reranking.methods import rerank_to_scale
 from shingle.settings import Rerank
-from shingle.verdict.cover_model import Calibration, deviations_to_distance
 
-# A reference this near is the track itself, a copy or a cover, and says nothing about chance.
-RELATED_DISTANCE = deviations_to_distance(5)
+# A reference this near (5 deviations) is a copy or a cover, and says nothing about chance.
+RELATED_DISTANCE = 0.2865
 MIN_REFERENCES = 16
 
 
@@ -23,11 +22,11 @@ class References:
         self,
         sections: Sequence[Section],
         distance: Callable[[Section, Section], float],
-        calibration: Calibration,
+        typical_distances: Callable[[int], Doubles],
     ) -> None:
         self._sections = sections if len(sections) >= MIN_REFERENCES else ()
         self._distance = distance
-        self.typical = calibration.typical_distances(len(self._sections) or 2 * MIN_REFERENCES)
+        self.typical = typical_distances(len(self._sections) or 2 * MIN_REFERENCES)
 
     def distances_from(self, section: Section) -> Doubles:
         distances = np.array([self._distance(section, other) for other in self._sections])

@@ -134,6 +134,10 @@ class Matcher:
     ) -> None:
         """Take the hubs out of the track's proofs, and keep its stretches if any might pass."""
         snapshot, best, signs = self.snapshot, found[0], self.snapshot.signs(track)
+        pairs = verdict.pairs(0, snapshot.seconds)
+        doubtful = DOUBT * snapshot.exposure(0, self._options).false_alarm_rate
+        is_hopeless = false_alarm_chance(best.proof.log_pair_rate, pairs) > 5 * doubtful
+        is_reranked = is_reranked and (self._options.nearest > 0 or not is_hopeless)
         sides = scrutiny.sides(best.aligner, signs, best.trace) if is_reranked else ()
         after, hubness = snapshot.passage_references.rerank(
             best.proof.evidence["strength"], sides, self._options.rerank
@@ -143,9 +147,8 @@ class Matcher:
             verdict.proof_of(own.proof.evidence | {"hubness": hubness}, factor) for own in found
         ]
         self.proofs[track] = min(self.proofs.get(track, Proof()), proofs[0])
-        risk = false_alarm_chance(proofs[0].log_pair_rate, verdict.pairs(0, snapshot.seconds))
-        accepted = snapshot.exposure(0, self._options).false_alarm_rate
-        if track in self.stretches or risk <= DOUBT * accepted:
+        risk = false_alarm_chance(proofs[0].log_pair_rate, pairs)
+        if track in self.stretches or risk <= doubtful:
             frames, stretches = range(hearing.offset, hearing.offset + len(hearing.bands)), []
             for own, proof in zip(found, proofs, strict=True):
                 stretch = scrutiny.stretch_of(own.aligner, signs, own.trace, own.hiding, frames)

@@ -147,7 +147,7 @@ class CoverSearch:
         return References(
             [section for section in sections if has_music(section)],
             lambda a, b: me.measure(a, b)[0],
-            self._calibration,
+            self._calibration.typical_distances,
         )
 
     def _prepare_section(self, track: int, start: int) -> Section:

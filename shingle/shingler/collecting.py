@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from shingle.arrays import Floats, Ints
-from shingle.retrieval.shortlist import track_shingles
 from shingle.settings import CoverSettings
 from shingle.shingler.pcp import Profiles, pitch_classes
+from shingle.shingler.pcp_shingles import track_shingles
 from shingle.shingler.windows import Window, Windower
 from shingle.units import SHINGLE_FRAMES
 

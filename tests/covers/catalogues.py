@@ -4,11 +4,11 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 
 from shingle.background.model import shipped_thresholds
-from shingle.retrieval.shortlist import track_shingles
 from shingle.search.cover_watch import WINDOW, CoverWatch
 from shingle.search.covers import CoverSearch, Performance
 from shingle.settings import Options, Settings
 from shingle.shingler.details import signs_of
+from shingle.shingler.pcp_shingles import track_shingles
 from shingle.shingler.windows import Windower
 from shingle.verdict.chance import Exposure
 from shingle_index import postings

@@ -1,15 +1,9 @@
 import numpy as np
 import pytest
 
-from shingle.retrieval.shortlist import (
-    MAX_PROBES,
-    PROBES,
-    Origins,
-    rank_hits,
-    shortlist,
-    track_shingles,
-)
+from shingle.retrieval.shortlist import MAX_PROBES, PROBES, rank_hits, shortlist
 from shingle.shingler.pcp import Profiles
+from shingle.shingler.pcp_shingles import Origins, track_shingles
 from shingle_index.search import Hits
 from tests.covers.catalogues import THRESHOLDS, indexed, stored
 from tests.covers.music import SETTINGS, cover, original, piece, played, profiles_of

@@ -9,10 +9,10 @@ import numpy as np
 
 from shingle.arrays import Floats
 from shingle.results import Segment
-from shingle.retrieval.shortlist import query_shingles, track_shingles
 from shingle.settings import CoverSettings, Settings
 from shingle.shingler.lfcc import cepstra_of, cepstral_input, relief_of
 from shingle.shingler.pcp import CLASSES, Profiles, log_pcp, pitch_classes
+from shingle.shingler.pcp_shingles import query_shingles, track_shingles
 from shingle.shingler.shingles import shingles, unit
 from shingle.shingler.track import sounding_centres
 

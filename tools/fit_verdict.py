@@ -31,7 +31,7 @@ EVIDENCE = (
     "strength", "hubness", "count", "warped", "unmasked", "folded", "length", "repeats",
     "sharpness", "tonality", "redundancy", "kinship", "burstiness",
 )  # fmt: skip
-DOUBTFUL_STRENGTH = 6.5, 16  # a match beyond these teaches nothing about where the line runs
+DOUBTFUL_STRENGTH = 5.5, 16  # a match beyond these teaches nothing about where the line runs
 SAME_AUDIO_STRENGTH = 25  # two packages do sometimes hold the same music
 HIDDEN_UNITS = 16
 WEIGHT_DECAY = 0.5
@@ -47,10 +47,10 @@ def is_placed(stretch: Stretch, found: Found) -> bool:
     )
 
 
-def mistakes(case: Case) -> Iterator[Evidence]:
-    for found in case.found:
-        if found.is_unrelated and found.best.evidence["strength"] < SAME_AUDIO_STRENGTH:
-            yield found.best.evidence
+def mistakes(cases: list[Case]) -> list[Evidence]:
+    unrelated = [found for case in cases for found in case.found if found.is_unrelated]
+    shared = {f.track for f in unrelated if f.best.evidence["strength"] > SAME_AUDIO_STRENGTH}
+    return [found.best.evidence for found in unrelated if found.track not in shared]
 
 
 def fit_chance(cases: list[Case]) -> ChanceModel:
@@ -62,16 +62,14 @@ def fit_chance(cases: list[Case]) -> ChanceModel:
     )
     true = [min(proofs).evidence for proofs in placed if proofs]
     true = [evidence for evidence in true if low < evidence["strength"] < high]
-    false = [
-        evidence for case in cases for evidence in mistakes(case) if low < evidence["strength"]
-    ]
+    false = [evidence for evidence in mistakes(cases) if low < evidence["strength"]]
     weights = fit_weights(true, false, EVIDENCE)
     strangers = [case for case in cases if case.is_stranger]
     pairs = sum(
         max(case.seconds / verdict.PAIR_QUERY_SECONDS, 1) * case.unrelated_seconds
         for case in strangers
     )
-    values = np.array([weights(evidence) for case in strangers for evidence in mistakes(case)])
+    values = np.array([weights(evidence) for evidence in mistakes(strangers)])
     print(f"{len(true)} faint matches and {len(false)} mistakes; {len(strangers)} strangers")
     return ChanceModel(weights, fit_tail(values, pairs=pairs / verdict.PAIR_TRACK_SECONDS))
 

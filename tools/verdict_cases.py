@@ -60,6 +60,10 @@ class Found:
     parts: list[Record]
     is_unrelated: bool
 
+    @property
+    def track(self) -> str:
+        return self.name.partition(" ~ ")[2]
+
 
 @dataclass(frozen=True)
 class Case:

@@ -84,11 +84,11 @@ class Pair:
         paths, gains = [], []
         for run in runs:
             frames = self.query_notes.against(notes, self.key, run.query)
-            path, gain = follow_band(
+            places, gain = follow_band(
                 frames, notes.frames, run.track - first, FREE_REACH_FRAMES, SLIP_COST
             )
-            slips = (path - run.track).astype(np.float32)
-            path = run.track + moving_mean(slips, PATH_SMOOTHING_FRAMES)
+            slips = (places - run.track).astype(np.float32)
+            path: Doubles = np.add(run.track, moving_mean(slips, PATH_SMOOTHING_FRAMES))
             paths.append(np.column_stack([run.query, first + path.clip(0, len(notes.frames) - 1)]))
             gains.append(gain + run.similarity / self.pooled_spectra)
         needed = max(CHANCE_GAIN, GAIN_SHARE * float(np.hstack(gains).mean()))

@@ -7,38 +7,43 @@ models, so after a large change run it twice. It takes about half an hour on one
 import argparse
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
 
 from shingle.alignment.copies.stretches import Stretch
-from shingle.arrays import Doubles, Ints
+from shingle.arrays import Doubles
 from shingle.reranking.passages import PASSAGE_FRAMES, REFERENCES, PassageReferences
 from shingle.search.searcher import FolderSearcher
 from shingle.storage.database import Database
 from shingle.units import FRAME_RATE_HZ
 from shingle.verdict import copies as verdict
-from shingle.verdict.chance import ChanceModel, Evidence
-from shingle.verdict.kinds import SHIPPED_FILE, USES, KindModel
+from shingle.verdict.chance import ChanceModel, Evidence, Weights
+from shingle.verdict.kinds import SHIPPED_FILE, USES, use_of
+from shingle.verdict.network import Network
 from tools.benchmark.corpus import CACHE
-from tools.fitting import fit_tail, fit_weights
+from tools.fitting import fit_network, fit_tail
 from tools.verdict_cases import Case, Cases, Found
 
-EVIDENCE = (
-    "strength", "hubness", "count", "warped", "unmasked", "folded", "length", "repeats",
-    "sharpness", "tonality", "redundancy", "kinship", "burstiness",
+TRAITS = (
+    "hubness", "count", "warped", "unmasked", "folded", "length", "repeats", "sharpness",
+    "tonality", "redundancy", "kinship", "burstiness",
 )  # fmt: skip
-DOUBTFUL_STRENGTH = 5.5, 16  # a match beyond these teaches nothing about where the line runs
+LEAST_STRENGTH = 5.5  # a fainter match teaches nothing about where the bar lies
 SAME_AUDIO_STRENGTH = 25  # two packages do sometimes hold the same music
-HIDDEN_UNITS = 16
-WEIGHT_DECAY = 0.5
+TRUE_WEIGHT = 3  # faint true matches are few, beside the mistakes
+LOG_ODDS_PER_STRENGTH = 2.5
+MARGIN = Weights(0, {"strength": 1, "bar": -1})
 
 
 def is_placed(stretch: Stretch, found: Found) -> bool:
     """Whether it lies in one of the true parts, at the true place in the track."""
+    if not found.parts:
+        return True
     middle = (stretch.start + stretch.stop) / 2
     second, place = middle / FRAME_RATE_HZ, stretch.at(middle) / FRAME_RATE_HZ
     return any(
@@ -53,25 +58,47 @@ def mistakes(cases: list[Case]) -> list[Evidence]:
     return [found.best.evidence for found in unrelated if found.track not in shared]
 
 
-def fit_chance(cases: list[Case]) -> ChanceModel:
-    low, high = DOUBTFUL_STRENGTH
+def fit_bar(cases: list[Case]) -> Network:
+    """The strength that best parts true matches from mistakes, given their other traits."""
     placed = (
-        [own.proof for own in found.stretches if is_placed(own, found)]
+        [own.proof.evidence for own in found.stretches if is_placed(own, found)]
         for case in cases
         for found in case.found
+        if found.use not in (None, "performance")
     )
-    true = [min(proofs).evidence for proofs in placed if proofs]
-    true = [evidence for evidence in true if low < evidence["strength"] < high]
-    false = [evidence for evidence in mistakes(cases) if low < evidence["strength"]]
-    weights = fit_weights(true, false, EVIDENCE)
+    true, false = (
+        [evidence for evidence in group if evidence["strength"] > LEAST_STRENGTH]
+        for group in (
+            (max(own, key=itemgetter("strength")) for own in placed if own),
+            mistakes(cases),
+        )
+    )
+    print(f"{len(true)} matches and {len(false)} mistakes")
+    strengths = np.array([[evidence["strength"]] for evidence in true + false])
+    signs = LOG_ODDS_PER_STRENGTH * np.repeat([[1], [-1]], [len(true), len(false)], axis=0)
+    weights, (low, high) = np.where(signs > 0, TRUE_WEIGHT, 1), verdict.BAR_STRENGTHS
+
+    def loss(logits: Doubles) -> tuple[float, Doubles]:
+        bars = verdict.bars(logits)
+        margins = signs * (strengths - bars)
+        slopes = weights * expit(-margins) * signs * (bars - low) * (high - bars) / (high - low)
+        return float(np.sum(weights * np.logaddexp(0, -margins))), slopes
+
+    return fit_network(true + false, TRAITS, loss, units=(6, 1), decay=5)
+
+
+def fit_chance(cases: list[Case]) -> ChanceModel:
+    """How often strangers clear the shipped bar, and by how much."""
     strangers = [case for case in cases if case.is_stranger]
     pairs = sum(
         max(case.seconds / verdict.PAIR_QUERY_SECONDS, 1) * case.unrelated_seconds
         for case in strangers
     )
-    values = np.array([weights(evidence) for evidence in mistakes(strangers)])
-    print(f"{len(true)} faint matches and {len(false)} mistakes; {len(strangers)} strangers")
-    return ChanceModel(weights, fit_tail(values, pairs=pairs / verdict.PAIR_TRACK_SECONDS))
+    values = np.array([MARGIN(verdict.proof_of(own).evidence) for own in mistakes(strangers)])
+    print(f"{len(strangers)} strangers")
+    return ChanceModel(
+        MARGIN, fit_tail(values, pairs=pairs / verdict.PAIR_TRACK_SECONDS, highest=100)
+    )
 
 
 def labelled_passages(cases: list[Case]) -> Iterator[tuple[dict[str, float], int]]:
@@ -89,29 +116,15 @@ def labelled_passages(cases: list[Case]) -> Iterator[tuple[dict[str, float], int
                 yield row, USES.index(found.use)
 
 
-def fit_kinds(names: list[str], rows: Doubles, uses: Ints) -> KindModel:
-    mean, deviation = rows.mean(axis=0), rows.std(axis=0) + 1e-9
-    inputs = np.column_stack([(rows - mean) / deviation, np.ones(len(rows))])
-    cut = inputs.shape[1] * HIDDEN_UNITS
+def fit_kinds(labelled: Sequence[tuple[dict[str, float], int]]) -> Network:
+    traits = [row for row, _ in labelled]
+    true = np.eye(len(USES))[[use for _, use in labelled]]
 
-    def model(flat: Doubles) -> KindModel:
-        return KindModel(
-            names, flat[:cut].reshape(-1, HIDDEN_UNITS), flat[cut:].reshape(-1, len(USES))
-        )
+    def loss(logits: Doubles) -> tuple[float, Doubles]:
+        logs = log_softmax(logits, axis=1)
+        return -float(np.vdot(true, logs)), np.exp(logs) - true
 
-    def loss(flat: Doubles) -> tuple[float, Doubles]:
-        tried = model(flat)
-        chances, hidden = tried.chances(inputs[:, :-1]), np.tanh(inputs @ tried.hidden)
-        errors = chances - np.eye(len(USES))[uses]
-        to_hidden = inputs.T @ (errors @ tried.output[:-1].T * (1 - hidden**2))
-        slopes = np.concatenate([to_hidden, hidden.T @ errors, errors.sum(axis=0)], axis=None)
-        total = -np.log(chances[np.arange(len(uses)), uses] + 1e-300).sum()
-        return total + WEIGHT_DECAY * flat @ flat, slopes + 2 * WEIGHT_DECAY * flat
-
-    start = np.random.default_rng(0).normal(0, 0.2, cut + (HIDDEN_UNITS + 1) * len(USES))
-    fitted = model(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 600}).x)
-    hidden = fitted.hidden[:-1] / deviation[:, None]
-    return replace(fitted, hidden=np.vstack([hidden, fitted.hidden[-1] - mean @ hidden]))
+    return fit_network(traits, list(traits[0]), loss, units=(16, len(USES)), decay=0.5)
 
 
 def typical_strengths(catalogue: Path) -> list[float]:
@@ -137,21 +150,21 @@ def main() -> None:
     verdict.TYPICAL_FILE.write_text(
         json.dumps(typical_strengths(args.out / "music.shingle")) + "\n"
     )
-    fit_chance([case for cases in sets.values() for case in cases]).write(verdict.MODEL_FILE)
+    every_case = [case for cases in sets.values() for case in cases]
+    fit_bar(every_case).write(verdict.BAR_FILE)
+    verdict.shipped_bar.cache_clear()
+    fit_chance(every_case).write(verdict.MODEL_FILE)
     verdict.shipped_model.cache_clear()
 
-    labelled = [(name, *row) for name, cases in sets.items() for row in labelled_passages(cases)]
-    names, uses = list(labelled[0][1]), np.array([use for _, _, use in labelled])
-    rows = np.array([list(traits.values()) for _, traits, _ in labelled])
-    fit_kinds(names, rows, uses).write(SHIPPED_FILE)
-    is_held_out = np.arange(len(rows)) // 10 % 4 == 0
-    check = fit_kinds(names, rows[~is_held_out], uses[~is_held_out])
+    labelled = [(name, row) for name, cases in sets.items() for row in labelled_passages(cases)]
+    fit_kinds([row for _, row in labelled]).write(SHIPPED_FILE)
+    check = fit_kinds([row for n, (_, row) in enumerate(labelled) if n // 10 % 4])
     called = Counter(
-        (name, USES[use], check.use(traits))
-        for (name, traits, use), is_checked in zip(labelled, is_held_out, strict=True)
-        if is_checked
+        (name, USES[use], use_of(traits, check))
+        for n, (name, (traits, use)) in enumerate(labelled)
+        if not n // 10 % 4
     )
-    print(f"Of {len(rows)} passages, a quarter were held out of a second fit:")
+    print(f"Of {len(labelled)} passages, a quarter were held out of a second fit:")
     for (name, true, use), count in sorted(called.items()):
         print(f"{count:5} of {name}: {true} called {use}")
 

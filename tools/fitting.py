@@ -1,6 +1,6 @@
-"""The two fits behind every shipped model of the verdict."""
+"""The fits behind every shipped model of the verdict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
@@ -8,8 +8,10 @@ from scipy.special import expit
 
 from shingle.arrays import Doubles
 from shingle.verdict.chance import Evidence, Tail, Weights
+from shingle.verdict.network import Network
 
 TAIL_POINTS = 12
+Loss = Callable[[Doubles], tuple[float, Doubles]]  # of all outputs: its value, and its slopes
 
 
 def fit_weights(
@@ -32,6 +34,38 @@ def fit_weights(
     return Weights(
         float(constant - weights @ mean), dict(zip(names, weights.tolist(), strict=True))
     )
+
+
+def fit_network(
+    cases: Sequence[Evidence],
+    names: Sequence[str],
+    loss: Loss,
+    *,
+    units: tuple[int, int],
+    decay: float,
+) -> Network:
+    """With so many hidden and output `units`. The decay acts on inputs at unit deviation."""
+    rows = np.array([[case[name] for name in names] for case in cases], np.float64)
+    mean, deviation = rows.mean(axis=0), rows.std(axis=0) + 1e-9
+    inputs = np.column_stack([(rows - mean) / deviation, np.ones(len(rows))])
+    cut = inputs.shape[1] * units[0]
+
+    def matrices(flat: Doubles) -> tuple[Doubles, Doubles]:
+        return flat[:cut].reshape(-1, units[0]), flat[cut:].reshape(-1, units[1])
+
+    def penalised(flat: Doubles) -> tuple[float, Doubles]:
+        first, second = matrices(flat)
+        hidden = np.tanh(inputs @ first)
+        total, errors = loss(hidden @ second[:-1] + second[-1])
+        to_hidden = inputs.T @ (errors @ second[:-1].T * (1 - hidden**2))
+        slopes = np.concatenate([to_hidden, hidden.T @ errors, errors.sum(axis=0)], axis=None)
+        return total + decay * flat @ flat, slopes + 2 * decay * flat
+
+    start = np.random.default_rng(0).normal(0, 0.2, cut + (units[0] + 1) * units[1])
+    best = minimize(penalised, start, jac=True, method="L-BFGS-B", options={"maxiter": 500})
+    first, second = matrices(best.x)
+    hidden = first[:-1] / deviation[:, None]
+    return Network(list(names), np.vstack([hidden, first[-1] - mean @ hidden]), second)
 
 
 def fit_tail(values: Doubles, *, pairs: float, highest: int = 50) -> Tail:

@@ -6,15 +6,21 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from shingle.alignment.copies.stretches import Proof, Stretch, disjoint
+from shingle.arrays import Doubles
 from shingle.reranking.passages import strength_to_distance
 from shingle.results import Finding, Kind, Segment
 from shingle.units import FRAME_RATE_HZ
 from shingle.verdict import chance
 from shingle.verdict.chance import ChanceModel, Exposure
-from shingle.verdict.kinds import Use, shipped_kinds, traits
+from shingle.verdict.kinds import Use, traits, use_of
+from shingle.verdict.network import Network
 
 MODEL_FILE = Path(__file__).with_name("copies.json")
+BAR_FILE = Path(__file__).with_name("bar.json")
+BAR_STRENGTHS = 4, 26  # bounded, so that no odd passage makes a clear match doubtful
 TYPICAL_FILE = Path(__file__).with_name("typical.json")
 # A *pair* is this much of a query with this much of the catalogue.
 PAIR_QUERY_SECONDS, PAIR_TRACK_SECONDS = 10, 180
@@ -28,6 +34,17 @@ FAINT_SHARE = 1 / 3  # of its neighbour's likeness, below which a stretch is not
 @cache
 def shipped_model() -> ChanceModel:
     return ChanceModel.read(MODEL_FILE)
+
+
+@cache
+def shipped_bar() -> Network:
+    return Network.read(BAR_FILE)
+
+
+def bars(logits: Doubles) -> Doubles:
+    """The strength that chance can reach: low in noise, and high between two pianos."""
+    low, high = BAR_STRENGTHS
+    return np.asarray(low + (high - low) / (1 + np.exp(-logits)))
 
 
 @cache
@@ -47,7 +64,8 @@ def proof_of(evidence: dict[str, float], reranking: float = 1) -> Proof:
 
     Evidence that was not gathered counts as none.
     """
-    evidence = dict.fromkeys(shipped_model().weights.by_name, 0.0) | evidence
+    evidence = evidence | {name: 0.0 for name in shipped_bar().names if name not in evidence}
+    evidence["bar"] = float(bars(shipped_bar()(evidence))[0])
     distance = float(strength_to_distance(evidence["strength"]))
     return Proof(shipped_model().log_pair_rate(evidence), evidence, distance, reranking * distance)
 
@@ -107,7 +125,7 @@ def judge(
     tries = pairs(exposure.query_seconds, exposure.catalogue_seconds)
     runs = passages(found, exposure)
     every_trait = passage_traits(runs, found, exposure, track_frames)
-    uses = [shipped_kinds().use(row) for row in every_trait]
+    uses = [use_of(row) for row in every_trait]
     shared = [
         (min(part.proof for part in run), n)
         for n, run in enumerate(runs)

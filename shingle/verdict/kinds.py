@@ -3,9 +3,7 @@
 A small network weighs named traits of the passage. `python -m tools.fit_verdict` fits it.
 """
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from math import log, log1p
 from pathlib import Path
@@ -14,7 +12,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from shingle.alignment.copies.stretches import Stretch
-from shingle.arrays import Doubles
+from shingle.verdict.network import Network
 
 # `sampled`: the track is the remix, of the query. `performance`: the notes agree, and no audio.
 Use = Literal["copy", "remix", "sampled", "performance"]
@@ -81,35 +79,14 @@ def traits(
     }
 
 
-@dataclass(frozen=True)
-class KindModel:
-    """One hidden layer. The last row of each matrix is its bias."""
-
-    names: list[str]
-    hidden: Doubles
-    output: Doubles
-
-    def chances(self, rows: Doubles) -> Doubles:
-        """Of each of `USES`, for traits in the order of `names`."""
-        logits = (
-            np.tanh(rows @ self.hidden[:-1] + self.hidden[-1]) @ self.output[:-1] + self.output[-1]
-        )
-        odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-        return np.asarray(odds / odds.sum(axis=-1, keepdims=True))
-
-    def use(self, passage_traits: dict[str, float]) -> Use:
-        *shared, performance = self.chances(np.array([passage_traits[name] for name in self.names]))
-        return "performance" if performance > PERFORMANCE_DOUBT else USES[int(np.argmax(shared))]
-
-    def write(self, file: Path) -> None:
-        matrices = {
-            "hidden": self.hidden.round(4).tolist(),
-            "output": self.output.round(4).tolist(),
-        }
-        file.write_text(json.dumps({"names": self.names} | matrices) + "\n")
+def use_of(passage_traits: dict[str, float], network: Network | None = None) -> Use:
+    logits = (network or shipped_kinds())(passage_traits)
+    odds = np.exp(logits - logits.max())
+    *shared, performance = odds / odds.sum()
+    return "performance" if performance > PERFORMANCE_DOUBT else USES[int(np.argmax(shared))]
 
 
 @cache
-def shipped_kinds() -> KindModel:
-    stored = json.loads(SHIPPED_FILE.read_text())
-    return KindModel(stored["names"], np.array(stored["hidden"]), np.array(stored["output"]))
+def shipped_kinds() -> Network:
+    """It gives a logit for each of `USES`."""
+    return Network.read(SHIPPED_FILE)

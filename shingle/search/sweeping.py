@@ -93,7 +93,8 @@ class WindowSearch:
 
     def _heard(self, hiding: Hiding) -> Heard:
         if hiding not in self.heard:
-            self.heard[hiding] = Heard(Aligner.of_bands(self._hearing.reading(hiding)))
+            bands, trust = self._hearing.reading(hiding), self._hearing.trust(hiding)
+            self.heard[hiding] = Heard(Aligner.of_bands(bands, trust))
         return self.heard[hiding]
 
     def _open_frames(self, likeness: float) -> Flags:

@@ -15,8 +15,10 @@ from shingle.settings import Settings
 from shingle.shingler.loops import Loop, clearest_loop
 from shingle.shingler.spectrum import spectra
 from shingle.shingler.unmasking import unmasked
-from shingle.shingler.windows import Window, Windower
+from shingle.shingler.windows import Window, Windower, moving_mean
 from shingle.units import BANDS, BANDS_PER_OCTAVE, FRAME_RATE_HZ, PHASES
+
+LULL_EXPONENT = 0.6  # likeness under speech falls with about this power of the loudness
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,13 @@ class Hearing:
             self._readings[hiding] = self._read(hiding)
         return self._readings[hiding]
 
+    def trust(self, hiding: Hiding) -> Floats | None:
+        """For each tick of an unmasked reading. Music is best heard in the lulls of speech."""
+        if not hiding.masked:
+            return None
+        trust = np.exp(-LULL_EXPONENT * swells(self.reading(Hiding())).clip(-1.5, 1))
+        return np.asarray(trust / np.sqrt(moving_mean(trust**2, 51))).ravel()
+
     @cached_property
     def loop(self) -> Loop | None:
         return clearest_loop(self.reading(Hiding()))
@@ -84,6 +93,12 @@ class Hearing:
         ticks = np.concatenate([s.bands for s in spectra(blocks, self._settings, phases=phases)])
         whole = np.pad(ticks, [(0, -len(ticks) % phases), (0, 0)], mode="edge")
         return whole.reshape(-1, phases, BANDS)
+
+
+def swells(bands: Floats) -> Floats:
+    """Frames × …: the log of the loudness over that of the 2 s around, leaving out the bass."""
+    loudness = np.log(bands[..., BANDS // 3 :].sum(axis=-1) + np.float32(1e-9))
+    return np.asarray(np.clip(loudness - moving_mean(loudness, 21), -3, 3))
 
 
 def hearings(

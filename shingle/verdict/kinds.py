@@ -12,6 +12,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from shingle.alignment.copies.stretches import Stretch
+from shingle.shingler.windows import moving_mean
 from shingle.verdict.network import Network
 
 # `sampled`: the track is the remix, of the query. `performance`: the notes agree, and no audio.
@@ -49,6 +50,7 @@ def traits(
         for part in timeline
     )
     heard = sum(map(len, timeline))
+    evidence = min(part.proof for part in passage).evidence
     shares = ("near", "far", "tonal", "treble")
     return {
         "likeness": likeness,
@@ -63,10 +65,16 @@ def traits(
         "wander": 1 - max(float(frames["rigid"].sum()), 0) / free,
         "jitter": 1 - level / free,
         "goes_on": float(np.clip(frames["goes_on"].mean() / likeness, -0.2, 1)),
+        "sway": log(float(frames["sway"].std()) + 0.1),
         "tempo_spread": min(float(np.log(np.abs(frames["tempo"])).std()), 0.1),
         "pitch_spread": min(float(frames["pitch"].std()), 0.5),
         "jumps": log1p(100 * (len(passage) - 1) / len(frames)),
         "unevenness": float(frames["cosine"].std()),
+        "best_likeness": float(np.quantile(moving_mean(frames["cosine"], 5), 0.9)),
+        **{
+            name: evidence.get(name, 0.0)
+            for name in ("kinship", "redundancy", "burstiness", "warped")
+        },
         **{
             n: float(frames[n].mean())
             for n in ("held", "query_repeats", "track_repeats", "unmasked")

@@ -30,6 +30,5 @@ class Network:
 
     def write(self, file: Path) -> None:
         hidden, output = (matrix.round(4).tolist() for matrix in (self.hidden, self.output))
-        file.write_text(
-            json.dumps({"names": self.names, "hidden": hidden, "output": output}) + "\n"
-        )
+        stored = {"names": self.names, "hidden": hidden, "output": output}
+        file.write_text(json.dumps(stored) + "\n")

@@ -71,7 +71,7 @@ class Trace:
     pitches: Doubles
     theirs: Floats  # the track's frames, at the query's pitch
     cosines: Floats
-    weights: Floats  # 1, falling to 0 where the query is still or silent
+    weights: Floats  # about 1, falling to 0 where the query is still or silent
 
     def __len__(self) -> int:
         return len(self.ticks)
@@ -89,19 +89,20 @@ class Trace:
 
 class Aligner:
     def __init__(self, frames: Floats, white: Floats) -> None:
-        """Both are ticks × 128, at unit norm or shorter. The second is the one that is aligned."""
+        """Both are ticks × 128, at about unit norm. The second is the one that is aligned."""
         self.frames, self.white = frames, white
         self.weights: Floats = np.vecdot(white, white)
         self._costs = np.float32(FRAME_COST) * self.weights
         self._signs: dict[float, Words] = {}
 
     @classmethod
-    def of_bands(cls, bands: Floats) -> "Aligner":
-        """From frames × PHASES × BANDS."""
+    def of_bands(cls, bands: Floats, trust: Floats | None = None) -> "Aligner":
+        """From frames × PHASES × BANDS. `trust` scales each tick, by about 1 on the whole."""
         frames = unit(details_of(relief_of(bands)).reshape(-1, DETAIL_BANDS), floor=STILL_NORM)
         blocks = np.array_split(frames, max(round(len(bands) / WHITENING_FRAMES), 1))
         white = np.concatenate([_whitened(block) for block in blocks])
-        return cls(frames, unit(white) * norms(frames)[:, None])
+        lengths = norms(frames) if trust is None else norms(frames) * trust
+        return cls(frames, unit(white) * lengths[:, None])
 
     @classmethod
     def of_signs(cls, signs: Words) -> "Aligner":
@@ -180,7 +181,10 @@ class Aligner:
                     plain[kept], whole.ticks[kept], path[kept] != NOWHERE, pitches
                 )
             margin *= 2 if goes_on else 1
-        return found
+        # The band may have caught a path that runs across it.
+        return [
+            replace(t, guide=_bent([t])[1]) if t.strength >= CLEAR_STRENGTH else t for t in found
+        ]
 
     def _trace(
         self, first: int, path: Doubles, guide: Doubles, pitches: Doubles, theirs: Floats

@@ -17,7 +17,7 @@ from shingle.alignment.copies.kernels import NOWHERE
 from shingle.alignment.copies.stretches import Stretch
 from shingle.arrays import Floats, Ints, Words
 from shingle.shingler.details import DETAIL_BANDS, detail_pcp, signs_of, transposed
-from shingle.shingler.readings import Hiding
+from shingle.shingler.readings import Hiding, swells
 from shingle.shingler.shingles import unit
 from shingle.shingler.windows import moving_mean
 from shingle.units import BANDS, PHASES
@@ -40,6 +40,7 @@ _BESIDE = (
     "loudness",
     "unmasked",
     "goes_on",
+    "sway",
     "rise",
     "shared",
 )
@@ -74,8 +75,9 @@ def agreement(aligner: Aligner, track: Words, traces: list[Trace]) -> dict[str, 
     main, theirs = traces[0], traces[0].theirs
 
     def heard(shift: int, rows: slice) -> Floats:
-        frames = (aligner.white.take(t.ticks[rows] + shift, axis=0, mode="clip") for t in traces)
-        return unit(np.sum(list(frames), axis=0), floor=1)
+        ticks = np.array([trace.ticks[rows] + shift for trace in traces])
+        lengths = np.sqrt(aligner.weights.take(ticks, mode="clip").mean(axis=0))
+        return unit(aligner.white.take(ticks, axis=0, mode="clip").sum(axis=0)) * lengths[:, None]
 
     ours = heard(0, slice(None))
     cosines, weights = np.vecdot(ours, theirs), np.vecdot(ours, ours)
@@ -141,9 +143,7 @@ def note_surroundings(stretch: Stretch, bands: Floats, offset: int) -> None:
     A cut does neither.
     """
     first = stretch.start - offset
-    around = bands[max(first - 10, 0) : first + len(stretch) + 10, BANDS // 3 :]
-    loudness = np.log(around.sum(axis=1) + np.float32(1e-9))
-    loudness = np.clip(loudness - moving_mean(loudness, 21), -3, 3)
+    loudness = swells(bands[max(first - 10, 0) : first + len(stretch) + 10])
     stretch.frames["loudness"] = loudness[min(first, 10) :][: len(stretch)]
 
     clear, middle = stretch.trimmed(), len(stretch) // 2
@@ -202,7 +202,13 @@ def _timing(aligner: Aligner, track: Words, trace: Trace) -> dict[str, Floats]:
     )
     own = slice(NEARBY_FRAMES, -NEARBY_FRAMES)
     beyond = np.delete(free - rigid, own).mean()
-    return {"rigid": rigid[own], "free": free[own], "goes_on": np.full(len(trace), beyond)}
+    strays = np.asarray(trace.ticks - trace.guide, np.float32)
+    return {
+        "rigid": rigid[own],
+        "free": free[own],
+        "goes_on": np.full(len(trace), beyond),
+        "sway": moving_mean(strays, 11) - moving_mean(strays, 71),
+    }
 
 
 def _gains_along(band: Floats, path: Ints) -> Floats:

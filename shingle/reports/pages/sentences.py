@@ -20,6 +20,7 @@ _FINDINGS = {
 EVIDENCE = {
     "strength": "how far the fine detail of the two sounds agrees, beyond chance",
     "hubness": "how much strength is taken away, since these passages resemble much other music",
+    "bar": "the strength that chance can reach, for a passage of this sort",
     "count": "how many short pieces of the track the index found (a logarithm)",
     "length": "how long the agreement lasts (a logarithm)",
     "repeats": "how many repeats were added up (a logarithm)",

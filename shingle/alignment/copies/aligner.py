@@ -129,7 +129,7 @@ class Aligner:
 
     def trace_at(self, trace: Trace, ticks: Ints) -> Trace:
         """The same track frames, at other ticks."""
-        guide = trace.guide + ticks - trace.ticks
+        guide = trace.guide + ticks[0] - trace.ticks[0]
         return self._trace(
             trace.first, ticks.astype(np.float64), guide, trace.pitches, trace.theirs
         )

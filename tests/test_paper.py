@@ -46,6 +46,14 @@ def test_a_clip_between_the_frames_is_counted_and_placed(paper):
     assert match.segments[0].track_at(5) == pytest.approx(25.03, abs=0.11)
 
 
+def test_another_take_on_the_same_instruments_is_no_copy(tmp_path):
+    piece, own = compose(7, seconds=40), Catalogue(tmp_path, create=True, settings="paper")
+    own.add("first", Samples(perform(piece, RATE), RATE))
+    again = perform(piece, RATE, take=1, rubato=0.1, tempo=1.15)
+    (match,) = ask(own, again, mode="copy", false_alarm_rate=0.5)
+    assert {match.kind, *(segment.kind for segment in match.segments)} == {"cover"}
+
+
 def test_a_stranger_is_not_accused(paper):
     assert ask(paper, audio("stranger")) == ()
 

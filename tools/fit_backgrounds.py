@@ -49,6 +49,7 @@ Music = dict[Track, Floats]  # with its band magnitudes
 Counts = tuple[dict[Rerank, list[float]], float]  # what the verdict goes by, and the pairs tried
 METHODS: tuple[Rerank, ...] = get_args(Rerank)
 PIANO_SONGS = range(1, 91)
+LOOSE_SHARE = 0.75  # of the takes; the rest keep time more nearly like a machine than a pianist
 GRID_TERMS = 0, 1, 2, 3, 4, 6, 8, 12, 20
 GRID_SHINGLES = 12  # of each track
 DECIDING_RATE = 1e-6  # of a pair: about where the default false-alarm rate puts the verdict
@@ -138,6 +139,23 @@ def cautious_tails(
     return tails
 
 
+def take_nearness(searcher: FolderSearcher, first: Music, second: Music) -> float:
+    """How near the LFCC shingles of another take come, for all but the steadiest players."""
+    found, step = [], counting.LONG_SECONDS * FRAME_RATE_HZ
+    works = {str(track.path): track.work for track in first}
+    with searcher.searching() as snapshot:
+        for take, bands in second.items():
+            tally = Tally(snapshot, Options(), LFCC)
+            tally.add(Window(0, bands[:step], range(step)))
+            found += [
+                count.nearness
+                for track, count in tally.counts("none").items()
+                if works[snapshot.track(track).path] == take.work
+            ]
+    print("takes' nearness, by tenths:", np.quantile(found, np.linspace(0, 1, 11)).round(2))
+    return float(np.quantile(found, LOOSE_SHARE))
+
+
 def _rounded(value: float) -> float:
     return round(value, 4) if abs(value) > 0.01 else float(f"{value:.3g}")
 
@@ -153,9 +171,9 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, default=CACHE)
     args = parser.parse_args()
     tracks = load_tracks(MUSIC, args.cache)[::3]
-    pianos = [track for track in takes(args.pop909, args.cache, PIANO_SONGS) if track.in_catalogue]
+    played = list(takes(args.pop909, args.cache, PIANO_SONGS))
     plain, music = heard(tracks, PRESETS["default"]), heard(tracks, PRESETS["paper"])
-    piano = heard(pianos, PRESETS["paper"])
+    piano, again = heard(played[::2], PRESETS["paper"]), heard(played[1:80:2], PRESETS["paper"])
     write(OTHERS_FILE, list(other_backgrounds(plain)), indent=None)
     models = {}
     with TemporaryDirectory() as name:
@@ -171,7 +189,8 @@ def main() -> None:
         alike = FolderSearcher(indexed(piano, PRESETS["paper"], folder / "piano"), folder / "paper")
         both = [(own, music), (alike, piano)]
         tails = {"lfcc": cautious_tails(both, LFCC), "pcp": cautious_tails(both, PCP)}
-    write(counting.SHIPPED_FILE, tails, indent=None)
+        near = take_nearness(alike, piano, again)
+    write(counting.SHIPPED_FILE, tails | {"take_nearness": near}, indent=None)
 
 
 if __name__ == "__main__":

@@ -25,17 +25,18 @@ from shingle.storage.records import LFCC
 from shingle.units import FRAME_RATE_HZ, SHINGLE_FRAMES
 from shingle.verdict import copies
 from shingle.verdict.chance import Exposure, false_alarm_chance
-from shingle.verdict.counting import Count, log_pair_rate, surprise
+from shingle.verdict.counting import Count, log_pair_rate, nearness
 from shingle_index.hashing import Sketches
+
+EVIDENCE = "surprise", "nearness", "hubness"
 
 
 class Tally:
-    """Takes the windows of one query in order. LFCC shingles show copies, and PCP ones covers."""
+    """Takes the windows of one query in order, in one space. Only LFCC shingles can show a copy."""
 
     def __init__(self, snapshot: Snapshot, options: Options, space: int) -> None:
         self._snapshot, self._options, self._space = snapshot, options, space
         settings = snapshot.settings
-        self._kind: Kind = "copy" if space == LFCC else "cover"
         self._name = "lfcc" if space == LFCC else "pcp"
         is_centred = settings.standardised or (space == LFCC and settings.temporal_terms > 0)
         # Uncentred PCP shingles of any two pieces in one key are near, so their counts only rank.
@@ -80,8 +81,9 @@ class Tally:
         after, scaled = self._references.rerank(before, self._own, list(self._met), method)
         counts = {}
         for row, (track, met) in enumerate(self._met.items()):
-            weighed = surprise(list(met.values()), self._finder.gate.x_thresh, self._freedom)
-            counts[track] = Count(len(met), weighed, log(scaled[row] / before[row]), after[row])
+            near = nearness(list(met.values()), self._finder.gate.x_thresh)
+            hubness = log(scaled[row] / before[row])
+            counts[track] = Count(len(met), near, self._freedom, hubness, after[row])
         return counts
 
     def findings(self, exposure: Exposure) -> dict[int, Finding]:
@@ -94,15 +96,17 @@ class Tally:
             rate = log_pair_rate(count, seconds, space=self._name, method=method)
             risk = false_alarm_chance(rate, pairs) if self._can_prove else 1
             passes = risk <= exposure.false_alarm_rate
+            kind: Kind = "copy" if self._space == LFCC and count.is_recording else "cover"
+            segments = tuple(replace(part, kind=kind) for part in self._segments[track])
             found[track] = Finding(
-                kind=self._kind if passes else "unrelated",
+                kind=kind if passes else "unrelated",
                 score=count.score,
-                segments=tuple(self._segments[track]) if passes else (),
+                segments=segments if passes else (),
                 shingles=count.shingles,
                 distance=float(count_to_distance(np.array(count.shingles))),
                 reranked_distance=count.reranked_distance,
                 false_alarm_chance=risk,
-                evidence={"surprise": round(count.surprise, 3), "hubness": round(count.hubness, 3)},
+                evidence={name: round(getattr(count, name), 3) for name in EVIDENCE},
             )
         return found
 
@@ -124,4 +128,4 @@ class Tally:
         stop = min(centres.max() + SHINGLE_FRAMES // 2, len(window.frames) - 1)
         times = np.add([start, stop, start, stop], [window.offset, window.offset, offset, offset])
         query_start, query_end, track_start, track_end = times / FRAME_RATE_HZ
-        return Segment(query_start, query_end, track_start, track_end, 1, 0, self._kind)
+        return Segment(query_start, query_end, track_start, track_end, tempo=1, pitch=0)

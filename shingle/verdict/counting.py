@@ -29,7 +29,8 @@ class Count:
     """What one query met of one track."""
 
     shingles: int
-    surprise: float
+    nearness: float  # their mean of ln(x_thresh / x)
+    degrees_of_freedom: float  # of the background
     hubness: float  # the log of the factor by which the reranker lowers the count
     reranked_distance: float
 
@@ -39,15 +40,23 @@ class Count:
         return sqrt((1 + self.shingles) * exp(-self.hubness))
 
     @property
+    def surprise(self) -> float:
+        """The summed logs of how much rarer each is than `x_thresh`: the tail goes with x^(d/2)."""
+        return self.shingles * self.nearness * self.degrees_of_freedom / 2
+
+    @property
+    def is_recording(self) -> bool:
+        """Another performance on the same instrument has LFCC counts too, but less near ones."""
+        return bool(self.nearness > _model()["take_nearness"])
+
+    @property
     def value(self) -> float:
         """What the verdict goes by."""
         return log1p(self.surprise) - self.hubness
 
 
-def surprise(distances: Sequence[float], x_thresh: float, degrees_of_freedom: float) -> float:
-    """The summed logs of how much rarer each is than `x_thresh`, as the tail goes with x^(d/2)."""
-    ratios = x_thresh / np.maximum(distances, LEAST_DISTANCE)
-    return max(degrees_of_freedom / 2 * float(np.log(ratios).sum()), 0)
+def nearness(distances: Sequence[float], x_thresh: float) -> float:
+    return max(float(np.log(x_thresh / np.maximum(distances, LEAST_DISTANCE)).mean()), 0)
 
 
 def log_pair_rate(count: Count, seconds: float, *, space: str, method: Rerank) -> float:
@@ -56,11 +65,11 @@ def log_pair_rate(count: Count, seconds: float, *, space: str, method: Rerank) -
     A long query gathers counts from all over a track. So past the lengths that were measured, the
     rate goes on growing as it did between them.
     """
-    short, long = (Tail(**tail).log_rate(count.value) for tail in _tails()[space][method])
+    short, long = (Tail(**tail).log_rate(count.value) for tail in _model()[space][method])
     growth = log(max(seconds / SHORT_SECONDS, 1)) / log(LONG_SECONDS / SHORT_SECONDS)
     return short + growth * max(long - short, 0)
 
 
 @cache
-def _tails() -> dict[str, dict[str, list[dict[str, Any]]]]:
+def _model() -> dict[str, Any]:
     return dict(json.loads(SHIPPED_FILE.read_text()))

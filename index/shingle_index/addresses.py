@@ -27,6 +27,7 @@ class Addresses:
         with transaction.lock:
             if len(new := numbers[self._known[numbers, 0] == 0]):
                 new = np.array(list(dict.fromkeys(new.tolist())))
+                transaction.expect(len(new))
                 self._known[new] = [
                     (np.frombuffer(view, np.uint8).ctypes.data, len(view))
                     for view in transaction.views(self._table, self._keys_of(new))

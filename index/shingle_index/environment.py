@@ -6,7 +6,7 @@ A map never moves. To grow it, or to fork, it is closed, and the store opens the
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from threading import Lock
@@ -23,6 +23,9 @@ LOCK_BYTES = 1 << 16  # LMDB fits about 1,000 readers into this
 MIN_MAP_BYTES = 1 << 24
 # Room to grow costs address space alone, but on Windows the file is as long as its map.
 SPARE_BYTES = 0 if sys.platform == "win32" else 1 << 32
+SEEK_BYTES = 1 << 18  # a disk reads about this much in order in the time of one record at random
+ADVICE_BYTES = 1 << 17  # Linux may read no more than this for one piece of advice
+CGROUP_LIMIT_FILE = Path("/sys/fs/cgroup/memory.max")
 FORK_WAIT_SECONDS = 60  # for the transactions of other threads
 
 _opened: "WeakValueDictionary[tuple[int, int], Environment]" = WeakValueDictionary()
@@ -47,6 +50,7 @@ class Environment:
         self.serial = next(_serials)
         self._process = os.getpid()
         self._refusal = ""  # why it cannot be written
+        self._is_read_ahead = False
         self._lock_file: BinaryIO
         with ExitStack() as undo:
             self._lmdb = undo.enter_context(self._open_lmdb(folder, len(tables), undo))
@@ -117,6 +121,19 @@ class Environment:
     @property
     def used_bytes(self) -> int:
         return int(self._lmdb.info()["last_pgno"] + 1) * self.page_bytes
+
+    def expect(self, records: int) -> None:
+        """Have the whole file read in order, once, if that beats seeking so many records.
+
+        A file that would not stay in memory is left to be read a page at a time.
+        """
+        if self._is_read_ahead or records * SEEK_BYTES < (size := self.used_bytes):
+            return
+        self._is_read_ahead = True
+        if sys.platform == "linux" and size <= _memory_bytes() * 3 // 4:
+            with suppress(OSError), self.file.open("rb") as file:  # compaction may have retired it
+                for start in range(0, size, ADVICE_BYTES):
+                    os.posix_fadvise(file.fileno(), start, ADVICE_BYTES, os.POSIX_FADV_WILLNEED)
 
     def faults(self) -> list[str]:
         """What is wrong with the file's pages, found without mapping them. Call it in a read."""
@@ -206,6 +223,14 @@ def _spare_bytes() -> int:
 
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     return SPARE_BYTES if limit == resource.RLIM_INFINITY else min(SPARE_BYTES, limit // 16)
+
+
+def _memory_bytes() -> int:
+    """The machine's, or the container's."""
+    size = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # no such file, or "max"
+        return min(size, int(CGROUP_LIMIT_FILE.read_text()))
+    return size
 
 
 def _before_fork() -> None:

@@ -72,6 +72,10 @@ class Transaction:
                 raise StoreError(f"it is damaged: a record of the table '{table}' is missing")
             yield value
 
+    def expect(self, records: int) -> None:
+        """Say that so many scattered records are about to be read."""
+        self._environment.expect(records)
+
     def append(self, table: str, key: bytes, value: bytes) -> bool:
         """Leaves full pages behind, and is refused for any key but a new last one."""
         return bool(self._handle.put(key, value, append=True, db=self._tables[table]))

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 from shingle_index import VectorIndex, environment
+from shingle_index.search import Request
 from shingle_index.store import Store
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it simulates with Linux's own tools")
@@ -89,6 +90,23 @@ def test_no_file_is_open_when_it_is_renamed_or_deleted(tmp_path, monkeypatch):
         store.compact(lambda _: [])
     assert str(tmp_path) not in Path("/proc/self/maps").read_text()
     assert Store(tmp_path / "copy", ["t"]).size_bytes > 3 << 20
+
+
+@linux
+@pytest.mark.parametrize(("limit", "is_read"), [("max", True), ("1000000", False)])
+def test_a_wide_search_has_the_file_read_in_order_if_it_fits(tmp_path, monkeypatch, limit, is_read):
+    advised, index = [], VectorIndex.open(tmp_path / "index", dimensions=64)
+    index.add({0: vectors(20_000)})
+    (tmp_path / "limit").write_text(limit)
+    monkeypatch.setattr(environment, "CGROUP_LIMIT_FILE", tmp_path / "limit")
+    monkeypatch.setattr(
+        os, "posix_fadvise", lambda _fd, _start, size, _advice: advised.append(size)
+    )
+    index.range_search(vectors(1), Request(0.1, 1, probes=0.01, tables=1))
+    assert advised == []
+    for seed in range(2):
+        index.range_search(vectors(100, seed), 0.1)
+    assert sum(advised) == pytest.approx(is_read * index.store.size_bytes, abs=1 << 17)
 
 
 def test_large_pages_do_not_enlarge_the_index(tmp_path):

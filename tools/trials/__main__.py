@@ -12,7 +12,7 @@ import typer
 from shingle import Catalogue, Label
 from shingle.decoding import read_list
 from shingle.runtime.workers import ONE_THREAD
-from tools.trials import crowd, damage, full_disk, kills, pages, planting, sameness
+from tools.trials import crowd, damage, full_disk, kills, pages, planting, sameness, scanning
 from tools.trials.material import write_tracks
 
 app = typer.Typer(pretty_exceptions_enable=False, rich_markup_mode=None, no_args_is_help=True)
@@ -75,6 +75,13 @@ def run_dupes(tracks: Path, voices: Path, count: int = 100, seed: int = 0) -> No
         planting.plant(read_list(tracks), read_list(voices), planted, count=count, seed=seed)
         catalogue.index(planted, jobs=1)
         _show(planting.score(catalogue, planted))
+
+
+@app.command("scan")
+def run_scan(tracks: Path) -> None:
+    """Scan the listed TRACKS, with their audio and without, and query each of them."""
+    with _scratch() as root:
+        _show(scanning.compare(read_list(tracks), root))
 
 
 @contextmanager

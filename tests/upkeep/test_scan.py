@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from shingle import Catalogue, CatalogueError, Label
+from shingle import Catalogue, CatalogueError, Label, Samples
 from shingle.search.scan import journal
 from tests.conftest import COMMAND, FIXTURES
 from tests.upkeep.helpers import audio_of, obey_permissions
@@ -93,6 +93,13 @@ def test_the_formats_come_from_the_answers_that_were_kept(shingle, scanned, tmp_
     assert "&lt;b&gt;Mine" in page
     assert "<b>Mine" not in page
     assert str(folder.parent) not in page
+
+
+def test_a_copy_that_is_played_backwards_is_found(folder, songs):
+    catalogue, song = Catalogue(folder), audio_of(songs[2])
+    catalogue.add("backwards", Samples(song.data[::-1], song.rate_hz))
+    (pair,) = catalogue.scan(jobs=1).pairs
+    assert (pair.kind, round(pair.segments[0].tempo, 1)) == ("copy", -1)
 
 
 def test_an_interrupted_scan_resumes(related):

@@ -11,7 +11,7 @@ from shingle.errors import CatalogueError
 from shingle.reranking.counts import CountReferences
 from shingle.results import Match
 from shingle.retrieval.candidates import Candidates
-from shingle.retrieval.sweeps import CASCADES
+from shingle.retrieval.sweeps import CASCADES, Sweep
 from shingle.runtime.workers import heartbeat
 from shingle.search import cover_watch
 from shingle.search.covers import Performance
@@ -19,9 +19,10 @@ from shingle.search.query import WINDOW_SECONDS, Query
 from shingle.search.scan.recalling import Recollection, stored_windows
 from shingle.search.searcher import Searcher
 from shingle.search.snapshot import Snapshot
-from shingle.settings import Options
+from shingle.settings import Mode, Options
 from shingle.shingler.listening import Listening
 from shingle.shingler.pcp import Profiles
+from shingle.shingler.readings import Hiding
 from shingle.storage.places import holds
 from shingle.storage.records import Feature, Records
 from shingle.units import FRAME_RATE_HZ
@@ -39,16 +40,25 @@ class Answer(NamedTuple):
 def ask(snapshot: Snapshot, track: int, options: Options) -> Answer:
     record = snapshot.track(track)
     path = next((path for path in record.paths if holds(path, record.sha256)), None)
-    # Speech and other music are taken out only where nothing explains a query, and a track
-    # explains itself. Its own query would skip these sweeps too.
-    sweeps = [s for s in CASCADES[options.mode] if not (s.hiding.masked or s.hiding.looped)]
-    query = Query(_Others(snapshot, track), options, sweeps)
+    query = Query(_Others(snapshot, track), options, _sweeps(options.mode))
     profiles = Profiles.from_bytes(snapshot.feature("profiles", track))
     if len(profiles) and path:  # only silence, tones and noise have no profiles
         query.hear(Listening(path, snapshot.settings))
     elif len(profiles) and snapshot.settings.aligned:
         _recall(query, snapshot, snapshot.signs(track), profiles, options)
     return Answer(bool(path), query.matches(record.seconds))
+
+
+def _sweeps(mode: Mode) -> list[Sweep]:
+    """A query of a catalogued track skips every reading but the plain one, as it explains itself.
+
+    Gross changes of speed, pitch and direction are still tried, on fewer shingles.
+    """
+    return [
+        sweep if sweep.hiding == Hiding() else replace(sweep, step_frames=3 * sweep.step_frames)
+        for sweep in CASCADES[mode]
+        if not (sweep.hiding.masked or sweep.hiding.looped)
+    ]
 
 
 def _recall(

@@ -22,7 +22,6 @@ from shingle.search.snapshot import Snapshot
 from shingle.settings import Mode, Options
 from shingle.shingler.listening import Listening
 from shingle.shingler.pcp import Profiles
-from shingle.shingler.readings import Hiding
 from shingle.storage.places import holds
 from shingle.storage.records import Feature, Records
 from shingle.units import FRAME_RATE_HZ
@@ -50,12 +49,12 @@ def ask(snapshot: Snapshot, track: int, options: Options) -> Answer:
 
 
 def _sweeps(mode: Mode) -> list[Sweep]:
-    """A query of a catalogued track skips every reading but the plain one, as it explains itself.
+    """Those that a query of a catalogued track gets, which explains itself and is only rechecked.
 
-    Gross changes of speed, pitch and direction are still tried, on fewer shingles.
+    Gross changes of speed, pitch and direction are tried as well, on a third of their shingles.
     """
     return [
-        sweep if sweep.hiding == Hiding() else replace(sweep, step_frames=3 * sweep.step_frames)
+        replace(sweep, step_frames=sweep.step_frames * (sweep.rechecks_every or 3))
         for sweep in CASCADES[mode]
         if not (sweep.hiding.masked or sweep.hiding.looped)
     ]

@@ -34,7 +34,7 @@ TASK_SIZES = {
     "remix": 14, "loop": 20, "mashup": 50,
 }  # fmt: skip
 REMIX_TASKS = "remix", "loop", "mashup"
-TAKES, ARRANGED = range(1, 121), range(19, 79)  # of POP909's songs
+TAKES, FREE_TAKES, ARRANGED = range(1, 121), range(171, 231), range(19, 79)  # of POP909's songs
 RATE_HZ = Settings().rate_hz
 RECKLESS = Options(mode="remix", false_alarm_rate=0.9)  # so that chance matches are kept too
 
@@ -92,6 +92,9 @@ class Cases:
         pianos = list(takes(self._pop909, self._cache, TAKES))
         tracks = [str(track.path) for track in pianos if track.in_catalogue]
         yield self._searched("takes", "pianos", tracks, partial(self._takes, pianos))
+        free = list(takes(self._pop909, self._cache, FREE_TAKES, freedom=0.5))
+        tracks = [str(track.path) for track in free if track.in_catalogue]
+        yield self._searched("rubato", "recitals", tracks, partial(_in_halls, free))
         played = [str(own.path) for own in arrangements(self._pop909, self._cache, songs=ARRANGED)]
         covers = [
             Question(second, {first: "performance"}, first.__eq__)
@@ -158,6 +161,25 @@ class Cases:
             first = firsts[part["work"]]
             use: Use = "copy" if part["known"] else "performance"
             yield Question(query["query"], {first: use}, first.__eq__, [part] * part["known"])
+
+
+def _in_halls(pianos: list[Track]) -> Iterator[Question]:
+    """Clips of the second takes, and of some first ones, most of them with reverberation."""
+    rng = np.random.default_rng(SEED)
+    for pair in zip(pianos[::2], pianos[1::2], strict=True):
+        first = str(pair[0].path)
+        known, other = (fx.read(track.path) for track in pair)
+        for samples, seconds in (
+            (known, rng.choice([10, 40])),
+            (other, 10),
+            (other, 20),
+            (other, 40),
+        ):
+            clip = samples[rng.integers(15 * fx.RATE) :][: seconds * fx.RATE]
+            if rng.random() < 0.8:
+                clip = fx.reverberate(clip, rng.uniform(0.4, 1.8), rng)
+            use: Use = "copy" if samples is known else "performance"
+            yield Question(Samples(clip, fx.RATE), {first: use}, first.__eq__)
 
 
 def _first_minute(question: Question) -> Question:

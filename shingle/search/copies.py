@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from math import log1p
+from math import ceil, log1p
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +67,7 @@ class Matcher:
         shares = max(len(hearing.core) / 100, 1)
         weighed = sorted(
             (
-                (_weigh(search, track, self.snapshot.signs(track)), track)
+                (_weigh(search, hearing, track, self.snapshot.signs(track)), track)
                 for track in self._leaders(search, shares)
             ),
             key=lambda row: row[0][0].proof,
@@ -157,11 +157,14 @@ class Matcher:
             extend(self.stretches[track], stretches, hearing.offset)
 
 
-def _weigh(search: WindowSearch, track: int, signs: Words) -> list[_Weighed]:
+def _weigh(search: WindowSearch, hearing: Hearing, track: int, signs: Words) -> list[_Weighed]:
     """The track's traces and their echoes, best first."""
     weighed = []
     for hiding, heard in search.heard.items():
-        traces = sorted(heard.traces.get(track, ()), key=lambda trace: -trace.strength)
+        traces = heard.traces.get(track, [])
+        if hiding.looped and (loop := hearing.loop):  # its periods are all one, and prove it once
+            traces = [trace.best_rows(ceil(1.2 * loop.period_ticks / PHASES)) for trace in traces]
+        traces = sorted(traces, key=lambda trace: -trace.strength)
         for trace in traces:
             echoes = scrutiny.echoes(heard.aligner, trace) if trace is traces[0] else []
             evidence = scrutiny.agreement(heard.aligner, signs, [trace, *echoes])

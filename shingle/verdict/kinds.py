@@ -11,7 +11,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from shingle.alignment.copies.stretches import Stretch
+from shingle.alignment.copies.stretches import Frames, Stretch
 from shingle.shingler.windows import moving_mean
 from shingle.verdict.network import Network
 
@@ -32,10 +32,7 @@ def traits(
     track_frames: int,
 ) -> dict[str, float]:
     """Of one passage of a track's timeline, which was chosen from all that was `found`."""
-    frames = np.concatenate([part.frames for part in passage])
-    frames = frames[frames["weight"] > 0]
-    weight, level = float(frames["weight"].sum()), max(float(frames["cosine"].sum()), 1e-3)
-    free, likeness = max(float(frames["free"].sum()), level), level / max(weight, 1)
+    frames, level, likeness = _pooled(passage)
     loudness, main = frames["loudness"], max(passage, key=len)
     sides = np.concatenate([part.frames[[len(part) // 4, -1 - len(part) // 4]] for part in passage])
     sides = sides[np.isfinite(sides["rise"])]
@@ -53,7 +50,6 @@ def traits(
     evidence = min(part.proof for part in passage).evidence
     shares = ("near", "far", "tonal", "treble")
     return {
-        "likeness": likeness,
         "faintness": -log(max(likeness, 0.02)),
         "length": log(min(len(frames), 1200) + 5),
         "piece_length": log(min(len(main), 600) + 5),
@@ -62,13 +58,11 @@ def traits(
         "plays": log(min(max(plays, 1), 8)),
         "track_plays": log(min(max(len(rivals), 1), 4)),
         **{name: float(np.clip(frames[name].sum() / level, -0.2, 1.2)) for name in shares},
-        "wander": 1 - max(float(frames["rigid"].sum()), 0) / free,
-        "jitter": 1 - level / free,
-        "goes_on": float(np.clip(frames["goes_on"].mean() / likeness, -0.2, 1)),
-        "sway": log(float(frames["sway"].std()) + 0.1),
+        **_timing(passage),
+        # A player is in step for a few bars now and then, so the other passages count too.
+        **{f"overall_{name}": value for name, value in _timing(timeline).items()},
         "tempo_spread": min(float(np.log(np.abs(frames["tempo"])).std()), 0.1),
         "pitch_spread": min(float(frames["pitch"].std()), 0.5),
-        "jumps": log1p(100 * (len(passage) - 1) / len(frames)),
         "unevenness": float(frames["cosine"].std()),
         "best_likeness": float(np.quantile(moving_mean(frames["cosine"], 5), 0.9)),
         **{
@@ -84,6 +78,27 @@ def traits(
         "has_sides": float(len(sides) > 0),
         "rise": float(np.median(sides["rise"])) if len(sides) else -1.0,
         "shared_peaks": float(np.median(sides["shared"])) if len(sides) else 0.0,
+    }
+
+
+def _pooled(stretches: Sequence[Stretch]) -> tuple[Frames, float, float]:
+    """The frames that sound, the sum of their cosines, and their likeness."""
+    frames = np.concatenate([part.frames for part in stretches])
+    frames = frames[frames["weight"] > 0]
+    level = max(float(frames["cosine"].sum()), 1e-3)
+    return frames, level, level / max(float(frames["weight"].sum()), 1)
+
+
+def _timing(stretches: Sequence[Stretch]) -> dict[str, float]:
+    frames, level, likeness = _pooled(stretches)
+    free = max(float(frames["free"].sum()), level)
+    return {
+        "likeness": likeness,
+        "wander": 1 - max(float(frames["rigid"].sum()), 0) / free,
+        "jitter": 1 - level / free,
+        "goes_on": float(np.clip(frames["goes_on"].mean() / likeness, -0.2, 1)),
+        "sway": log(float(frames["sway"].std()) + 0.1),
+        "jumps": log1p(100 * (len(stretches) - 1) / len(frames)),
     }
 
 

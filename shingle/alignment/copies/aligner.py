@@ -5,7 +5,6 @@ is left is traced: a path may slip a tick off the line, or jump, and the line is
 The proof is independent of the candidate, since it rests on detail frames and not on LFCC ones.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import ceil, sqrt
@@ -79,6 +78,15 @@ class Trace:
     @cached_property
     def strength(self) -> float:
         return strength(self.cosines, self.weights)
+
+    def rows(self, start: int, stop: int) -> "Trace":
+        columns = (getattr(self, column.name) for column in fields(self)[1:])
+        return Trace(self.first + start, *(column[start:stop] for column in columns))
+
+    def best_rows(self, count: int) -> "Trace":
+        """The part of that length, at most, that agrees best."""
+        sums = np.convolve(self.cosines, np.ones(min(count, len(self))), "valid")
+        return self.rows(int(sums.argmax()), int(sums.argmax()) + count)
 
     @property
     def is_warped(self) -> bool:
@@ -167,7 +175,7 @@ class Aligner:
             reach = CLEAR_REACH_TICKS if is_clear else FAINT_REACH_TICKS
             path = kernels.best_path(self.gains(theirs, guide, reach), SLIP_COST, ENTRY_COST)
             whole = self._trace(int(rows[0]), guide + path - reach, guide, pitches, theirs)
-            found = list(_parts(whole, path != NOWHERE))
+            found = [whole.rows(*span) for span in runs(path != NOWHERE)]
             was_clear = is_clear
             is_clear = any(trace.strength >= CLEAR_STRENGTH for trace in found)
             goes_on = bool(found) and self._goes_on(found, rows, guide, len(track))
@@ -254,12 +262,6 @@ def _at_pitches(frames: Floats, pitches: Doubles) -> Floats:
     for pitch in np.unique(pitches):
         raised[pitches == pitch] = transposed(frames[pitches == pitch], -pitch)
     return raised
-
-
-def _parts(whole: Trace, is_on: Flags) -> Iterator[Trace]:
-    columns = [getattr(whole, column.name) for column in fields(Trace)[1:]]
-    for start, stop in runs(is_on):
-        yield Trace(whole.first + start, *(column[start:stop] for column in columns))
 
 
 def _bent(found: list[Trace]) -> tuple[Doubles, Doubles]:

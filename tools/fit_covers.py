@@ -50,7 +50,7 @@ CALIBRATION_PAIRS = 40_000
 QUANTILES = 32
 FILTER_RIDGE = 0.05
 # Rendered songs are of one idiom and one arranger, and far more alike than recorded ones. They
-# stand for a catalogue of a single style, and make up about a tenth of the unrelated pairs.
+# teach the weights what a shared chord sequence looks like, but say nothing of how often it occurs.
 RENDERED_STRANGERS = 16
 
 
@@ -147,11 +147,17 @@ def searched(
                 yield match.evidence, bool(is_akin[match.track])
 
 
-def fit_chance(covers: Sequence[Evidence], unrelated: Sequence[Evidence]) -> ChanceModel:
-    """The weights come from pairs that got a second opinion, since only those are in doubt."""
-    true, false = ([case for case in cases if case["notes"]] for cases in (covers, unrelated))
+def fit_chance(
+    covers: Sequence[Evidence], recorded: Sequence[Evidence], rendered: Sequence[Evidence] = ()
+) -> ChanceModel:
+    """From covers, and from unrelated pairs of two sorts.
+
+    The weights come from pairs that got a second opinion, since only those are in doubt.
+    """
+    every = covers, [*recorded, *rendered]
+    true, false = ([case for case in cases if case["notes"]] for cases in every)
     weights = fit_weights(true, false, list(covers[0]))
-    values = np.array([weights(case) for case in unrelated])
+    values = np.array([weights(case) for case in recorded])
     return ChanceModel(weights, fit_tail(values, pairs=len(values)))
 
 
@@ -196,9 +202,9 @@ def main() -> None:
     of_recordings = list(searched(recorded, rng, strangers=len(recorded)))
     of_renders = list(searched(rendered, rng, strangers=RENDERED_STRANGERS))
     covers = [evidence for evidence, is_akin in of_renders if is_akin]
-    unrelated = [evidence for evidence, is_akin in of_recordings + of_renders if not is_akin]
-    fit_chance(covers, unrelated).write(CHANCE_FILE)
-    print(f"{len(covers)} covers and {len(unrelated)} unrelated pairs")
+    unrelated = [[e for e, is_akin in own if not is_akin] for own in (of_recordings, of_renders)]
+    fit_chance(covers, *unrelated).write(CHANCE_FILE)
+    print(f"{len(covers)} covers and {sum(map(len, unrelated))} unrelated pairs")
 
 
 if __name__ == "__main__":

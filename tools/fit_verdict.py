@@ -9,6 +9,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from operator import itemgetter
 from pathlib import Path
 
@@ -23,7 +24,7 @@ from shingle.storage.database import Database
 from shingle.units import FRAME_RATE_HZ
 from shingle.verdict import copies as verdict
 from shingle.verdict.chance import ChanceModel, Evidence, Weights
-from shingle.verdict.kinds import SHIPPED_FILE, USES, use_of
+from shingle.verdict.kinds import PERFORMANCE_FILE, USES, USES_FILE, Networks, use_of
 from shingle.verdict.network import Network
 from tools.benchmark.corpus import CACHE
 from tools.fitting import fit_network, fit_tail
@@ -84,7 +85,7 @@ def fit_bar(cases: list[Case]) -> Network:
         slopes = weights * expit(-margins) * signs * (bars - low) * (high - bars) / (high - low)
         return float(np.sum(weights * np.logaddexp(0, -margins))), slopes
 
-    return fit_network(true + false, TRAITS, loss, units=(6, 1), decay=5)
+    return fit_network(true + false, TRAITS, loss, units=(4, 1), decay=5)
 
 
 def fit_chance(cases: list[Case]) -> ChanceModel:
@@ -116,15 +117,23 @@ def labelled_passages(cases: list[Case]) -> Iterator[tuple[dict[str, float], int
                 yield row, USES.index(found.use)
 
 
-def fit_kinds(labelled: Sequence[tuple[dict[str, float], int]]) -> Network:
-    traits = [row for row, _ in labelled]
-    true = np.eye(len(USES))[[use for _, use in labelled]]
+def fit_kinds(labelled: Sequence[tuple[dict[str, float], int]]) -> Networks:
+    traits, uses = [row for row, _ in labelled], np.array([use for _, use in labelled])
+    is_played = uses == USES.index("performance")
+    signs, true = np.where(is_played, 1, -1)[:, None], np.eye(len(USES) - 1)[uses[~is_played]]
 
-    def loss(logits: Doubles) -> tuple[float, Doubles]:
+    def played_loss(logits: Doubles) -> tuple[float, Doubles]:
+        return float(np.logaddexp(0, -signs * logits).sum()), -signs * expit(-signs * logits)
+
+    def shared_loss(logits: Doubles) -> tuple[float, Doubles]:
         logs = log_softmax(logits, axis=1)
         return -float(np.vdot(true, logs)), np.exp(logs) - true
 
-    return fit_network(traits, list(traits[0]), loss, units=(16, len(USES)), decay=0.5)
+    names, shared = list(traits[0]), list(compress(traits, ~is_played))
+    return (
+        fit_network(traits, names, played_loss, units=(6, 1), decay=1.5),
+        fit_network(shared, names, shared_loss, units=(10, len(USES) - 1), decay=0.7),
+    )
 
 
 def typical_strengths(catalogue: Path) -> list[float]:
@@ -157,7 +166,9 @@ def main() -> None:
     verdict.shipped_model.cache_clear()
 
     labelled = [(name, row) for name, cases in sets.items() for row in labelled_passages(cases)]
-    fit_kinds([row for _, row in labelled]).write(SHIPPED_FILE)
+    performance, shared = fit_kinds([row for _, row in labelled])
+    performance.write(PERFORMANCE_FILE)
+    shared.write(USES_FILE)
     check = fit_kinds([row for n, (_, row) in enumerate(labelled) if n // 10 % 4])
     called = Counter(
         (name, USES[use], use_of(traits, check))

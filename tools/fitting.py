@@ -11,6 +11,7 @@ from shingle.verdict.chance import Evidence, Tail, Weights
 from shingle.verdict.network import Network
 
 TAIL_POINTS = 12
+MEMBERS, STEPS = 4, {"maxiter": 400}
 Loss = Callable[[Doubles], tuple[float, Doubles]]  # of all outputs: its value, and its slopes
 
 
@@ -59,13 +60,18 @@ def fit_network(
         total, errors = loss(hidden @ second[:-1] + second[-1])
         to_hidden = inputs.T @ (errors @ second[:-1].T * (1 - hidden**2))
         slopes = np.concatenate([to_hidden, hidden.T @ errors, errors.sum(axis=0)], axis=None)
-        return total + decay * flat @ flat, slopes + 2 * decay * flat
+        return total + float(decay * flat @ flat), slopes + 2 * decay * flat
 
-    start = np.random.default_rng(0).normal(0, 0.2, cut + (units[0] + 1) * units[1])
-    best = minimize(penalised, start, jac=True, method="L-BFGS-B", options={"maxiter": 500})
-    first, second = matrices(best.x)
+    size = cut + (units[0] + 1) * units[1]
+    members = [
+        matrices(minimize(penalised, start, jac=True, method="L-BFGS-B", options=STEPS).x)
+        for start in np.random.default_rng(0).normal(0, 0.2, (MEMBERS, size))
+    ]
+    # The mean of their outputs is one wider network, which depends less on where a fit started.
+    first, seconds = np.hstack([own[0] for own in members]), np.array([own[1] for own in members])
+    output = np.vstack([*seconds[:, :-1], seconds[:, -1].sum(axis=0)]) / MEMBERS
     hidden = first[:-1] / deviation[:, None]
-    return Network(list(names), np.vstack([hidden, first[-1] - mean @ hidden]), second)
+    return Network(list(names), np.vstack([hidden, first[-1] - mean @ hidden]), output)
 
 
 def fit_tail(values: Doubles, *, pairs: float, highest: int = 50) -> Tail:

@@ -63,7 +63,8 @@ class Matcher:
         for track, line in self._unfinished(hearing):
             search.follow(Hiding(), track, line, rivals=2 * RIVALS)
         self._counts.update(search.counts)
-        self._follow_nearest(search)
+        if not self.proofs:
+            self._follow_nearest(search)
         shares = max(len(hearing.core) / 100, 1)
         weighed = sorted(
             (

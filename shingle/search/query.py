@@ -49,9 +49,8 @@ class Query:
         audio, covers = self.audio.findings(exposure), self.covers.findings(exposure)
         findings = {
             track: finding
-            for track in audio | covers
-            if (finding := combined(audio.get(track), covers.get(track)))
-            and (not finding.segments or _covered_seconds(finding) >= options.min_seconds)
+            for track, finding in combined(audio, covers).items()
+            if not finding.segments or _covered_seconds(finding) >= options.min_seconds
         }
         ranked = sorted(
             findings.items(), key=lambda row: (row[1].kind == "unrelated", -row[1].score)

@@ -5,17 +5,25 @@ from dataclasses import replace
 
 from shingle.results import Finding, Segment
 
+STRIKING_CHANCE = 0.1
 MIN_COVER_SECONDS = 15
 GAP_SECONDS = 5  # between the segments of one passage of a cover
 SAME_LINE_SECONDS = 3
 
 
-def combined(audio: Finding | None, cover: Finding | None) -> Finding | None:
-    """Shared audio outranks a cover. Near misses come from one search, so that they compare."""
-    if not (audio and cover):
-        return audio or cover
+def combined(audio: dict[int, Finding], covers: dict[int, Finding]) -> dict[int, Finding]:
+    """By track. Any query has faint near misses in shared audio, which would bury a faint cover."""
+    if covers:
+        audio = {
+            t: found for t, found in audio.items() if found.false_alarm_chance < STRIKING_CHANCE
+        }
+    return audio | covers | {t: _both(audio[t], covers[t]) for t in audio.keys() & covers}
+
+
+def _both(audio: Finding, cover: Finding) -> Finding:
+    """Shared audio outranks a cover."""
     if not audio.segments:
-        return cover
+        return cover if cover.segments or cover.score > audio.score else audio
     segments = [*audio.segments, *_played_anew(cover.segments, audio.segments)]
     return replace(audio, segments=tuple(sorted(segments, key=lambda part: part.query_start)))
 

@@ -14,7 +14,7 @@ from shingle.reranking.passages import strength_to_distance
 from shingle.results import Finding, Kind, Segment
 from shingle.units import FRAME_RATE_HZ
 from shingle.verdict import chance
-from shingle.verdict.chance import ChanceModel, Exposure
+from shingle.verdict.chance import ChanceModel, Evidence, Exposure
 from shingle.verdict.kinds import Use, traits, use_of
 from shingle.verdict.network import Network
 
@@ -59,12 +59,12 @@ def pairs(query_seconds: float, catalogue_seconds: float) -> float:
     return tracks * max(query_seconds / PAIR_QUERY_SECONDS, 1)
 
 
-def proof_of(evidence: dict[str, float], reranking: float = 1) -> Proof:
+def proof_of(evidence: Evidence, reranking: float = 1) -> Proof:
     """`reranking` is the factor by which Pohle's method changes the distance.
 
     Evidence that was not gathered counts as none.
     """
-    evidence = evidence | {name: 0.0 for name in shipped_bar().names if name not in evidence}
+    evidence = {**evidence, **{name: 0.0 for name in shipped_bar().names if name not in evidence}}
     evidence["bar"] = float(bars(shipped_bar()(evidence))[0])
     distance = float(strength_to_distance(evidence["strength"]))
     return Proof(shipped_model().log_pair_rate(evidence), evidence, distance, reranking * distance)

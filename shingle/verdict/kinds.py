@@ -1,6 +1,6 @@
 """What kind of use a passage is, from the query and that one track alone.
 
-A small network weighs named traits of the passage. `python -m tools.fit_verdict` fits it.
+Two small networks weigh named traits of the passage. `python -m tools.fit_verdict` fits them.
 """
 
 from collections.abc import Sequence
@@ -18,9 +18,12 @@ from shingle.verdict.network import Network
 # `sampled`: the track is the remix, of the query. `performance`: the notes agree, and no audio.
 Use = Literal["copy", "remix", "sampled", "performance"]
 USES: tuple[Use, ...] = get_args(Use)
-SHIPPED_FILE = Path(__file__).with_name("kinds.json")
+PERFORMANCE_FILE, USES_FILE = (
+    Path(__file__).with_name(n) for n in ("performance.json", "uses.json")
+)
+Networks = tuple[Network, Network]  # the log odds of a performance; a logit for each other use
 RIVAL_SHARE = 0.7  # of a passage's likeness, at which another place in the track holds it too
-PERFORMANCE_DOUBT = 0.25  # a false accusation is worse than a missed copy
+PERFORMANCE_ODDS = 1 / 2  # a false accusation is worse than a missed copy
 
 
 def traits(
@@ -102,14 +105,13 @@ def _timing(stretches: Sequence[Stretch]) -> dict[str, float]:
     }
 
 
-def use_of(passage_traits: dict[str, float], network: Network | None = None) -> Use:
-    logits = (network or shipped_kinds())(passage_traits)
-    odds = np.exp(logits - logits.max())
-    *shared, performance = odds / odds.sum()
-    return "performance" if performance > PERFORMANCE_DOUBT else USES[int(np.argmax(shared))]
+def use_of(passage_traits: dict[str, float], networks: Networks | None = None) -> Use:
+    performance, shared = networks or shipped_networks()
+    if performance(passage_traits)[0] > log(PERFORMANCE_ODDS):
+        return "performance"
+    return USES[int(shared(passage_traits).argmax())]
 
 
 @cache
-def shipped_kinds() -> Network:
-    """It gives a logit for each of `USES`."""
-    return Network.read(SHIPPED_FILE)
+def shipped_networks() -> Networks:
+    return Network.read(PERFORMANCE_FILE), Network.read(USES_FILE)

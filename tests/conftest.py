@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -30,6 +31,9 @@ def six_tracks(tmp_path_factory):
 def run_shingle():
     def run(*arguments, **options):
         command = [*COMMAND, *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+        done = subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+        # Whichever command comes first finds the compiler's cache cold.
+        done.stderr = re.sub("Compiling the search.*\n", "", done.stderr)
+        return done
 
     return run

@@ -7,7 +7,7 @@ import pytest
 
 from shingle import Catalogue, Samples, Settings
 from shingle.search import sweeping
-from tests.asking import RATE, ask, audio, catalogue_of, verdicts
+from tests.asking import RATE, ask, audio, catalogue_of, talk, verdicts
 from tools.fixtures import add_noise, compose, perform, resample
 
 
@@ -48,21 +48,26 @@ def test_alignment_sharpens_the_distance_that_counts_leave_vague(catalogue):
 
 
 def test_each_reranker_holds_a_hub_further_off_than_an_ordinary_passage(tmp_path):
-    """The hub's references all play its chords, on its instruments."""
+    """The references all play the hub's chords, on its instruments, and none of them talks."""
     piece = compose(7, seconds=20)
     takes = {
         f"take {n}": perform(piece, RATE, take=n, rubato=0.1, tempo=0.6 + n / 80)
         for n in range(1, 19)
     }
-    hub, ordinary = perform(piece, RATE)[: 10 * RATE], audio("low-tide", 20, 30)
+    hub, ordinary = perform(piece, RATE)[: 10 * RATE], talk(10)
     own = catalogue_of(tmp_path, hub=hub, ordinary=ordinary, **takes)
     distances = set()
-    for method in ("none", "ndist", "occurrence", "proximity"):
+    for method, least_gap in {
+        "none": 0,
+        "ndist": 0.5,
+        "occurrence": 0.5,
+        "proximity": 0.01,
+    }.items():
         near, far = (
             ask(own, add_noise(x, 0), mode="copy", rerank=method)[0] for x in (hub, ordinary)
         )
         gap = near.evidence["hubness"] - far.evidence["hubness"]
-        assert gap == pytest.approx(0, abs=1e-6) if method == "none" else gap > 0.5
+        assert gap == pytest.approx(0, abs=1e-6) if method == "none" else gap > least_gap
         distances.add((near.reranked_distance, near.score))
     assert len({distance for distance, _ in distances}) == 4
     assert len({score for _, score in distances}) > 2

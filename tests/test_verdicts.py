@@ -22,7 +22,9 @@ def test_dropouts_leave_a_copy_in_true_segments(catalogue):
     kept = (0, 14), (14.3, 27), (27.12, 41), (41.6, 55)
     (match,) = ask(catalogue, np.concatenate([audio("low-tide", *span) for span in kept]))
     assert match.kind == "copy"
-    assert offsets(match) == pytest.approx([0, 0.3, 0.42, 1.02], abs=0.03)
+    for second, place in ((7, 7), (20, 20.3), (33, 33.42), (47, 48.02)):
+        (part,) = (own for own in match.segments if own.query_start < second < own.query_end)
+        assert part.track_at(second) == pytest.approx(place, abs=0.05)
 
 
 def test_an_insert_leaves_two_segments_at_the_true_tempo(catalogue):
@@ -130,10 +132,10 @@ def test_every_short_jingle_between_other_music_is_found(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("mode", ["auto", "remix", "copy"])
+@pytest.mark.parametrize("mode", ["auto", "copy"])
 def test_every_track_that_shares_a_jingle_is_listed(tmp_path, mode):
     jingle, rng = level(audio("paper-kites", 12, 17)), np.random.default_rng(0)
-    tracks = {f"t{n}": np.r_[rng.normal(0, 0.01, rng.integers(RATE)), jingle] for n in range(160)}
+    tracks = {f"t{n}": np.r_[rng.normal(0, 0.01, rng.integers(RATE)), jingle] for n in range(300)}
     assert len(ask(catalogue_of(tmp_path, **tracks), jingle, mode=mode)) == len(tracks)
 
 

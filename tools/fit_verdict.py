@@ -38,6 +38,7 @@ LEAST_STRENGTH = 5.5  # a fainter match teaches nothing about where the bar lies
 SAME_AUDIO_STRENGTH = 25  # two packages do sometimes hold the same music
 TRUE_WEIGHT = 3  # faint true matches are few, beside the mistakes
 LOG_ODDS_PER_STRENGTH = 2.5
+USE_WEIGHTS = 4, 1, 1  # copies are far commoner among users' files than among these cases
 MARGIN = Weights(0, {"strength": 1, "bar": -1})
 
 
@@ -120,19 +121,19 @@ def labelled_passages(cases: list[Case]) -> Iterator[tuple[dict[str, float], int
 def fit_kinds(labelled: Sequence[tuple[dict[str, float], int]]) -> Networks:
     traits, uses = [row for row, _ in labelled], np.array([use for _, use in labelled])
     is_played = uses == USES.index("performance")
-    signs, true = np.where(is_played, 1, -1)[:, None], np.eye(len(USES) - 1)[uses[~is_played]]
+    signs, true = np.where(is_played, 1, -1)[:, None], np.diag(USE_WEIGHTS)[uses[~is_played]]
 
     def played_loss(logits: Doubles) -> tuple[float, Doubles]:
         return float(np.logaddexp(0, -signs * logits).sum()), -signs * expit(-signs * logits)
 
     def shared_loss(logits: Doubles) -> tuple[float, Doubles]:
         logs = log_softmax(logits, axis=1)
-        return -float(np.vdot(true, logs)), np.exp(logs) - true
+        return -float(np.vdot(true, logs)), np.exp(logs) * true.sum(axis=1)[:, None] - true
 
     names, shared = list(traits[0]), list(compress(traits, ~is_played))
     return (
         fit_network(traits, names, played_loss, units=(6, 1), decay=1.5),
-        fit_network(shared, names, shared_loss, units=(10, len(USES) - 1), decay=0.7),
+        fit_network(shared, names, shared_loss, units=(10, len(USES) - 1), decay=1.2),
     )
 
 

@@ -20,6 +20,7 @@ from shingle.shingler.listening import Listening
 from shingle.storage.database import Database
 from shingle.verdict.chance import Exposure
 from shingle.verdict.kinds import Use
+from tools import edits
 from tools.arrangements import arrangements
 from tools.benchmark import effects as fx
 from tools.benchmark import tasks
@@ -89,6 +90,12 @@ class Cases:
         remixes = [query for query in remixes if query["parts"][-1]["known"]]
         tracks = [query["query"] for query in remixes]
         yield self._searched("sampled", "remixes", tracks, partial(self._sampled, remixes))
+        yield self._searched("edits", "music", music, partial(_asked, edits.edited, music))
+        yield self._searched("blends", "music", music, partial(_asked, edits.blended, music))
+        others = [str(track.path) for track in load_tracks(TRAINING_MUSIC, self._cache)]
+        jingles = edits.cut_jingles(others, self._out / "jingles")
+        programmes = partial(edits.programmes, music)
+        yield self._searched("jingles", "jingles", jingles, partial(_asked, programmes, jingles))
         pianos = list(takes(self._pop909, self._cache, TAKES))
         tracks = [str(track.path) for track in pianos if track.in_catalogue]
         yield self._searched("takes", "pianos", tracks, partial(self._takes, pianos))
@@ -161,6 +168,11 @@ class Cases:
             first = firsts[part["work"]]
             use: Use = "copy" if part["known"] else "performance"
             yield Question(query["query"], {first: use}, first.__eq__, [part] * part["known"])
+
+
+def _asked(make: edits.Maker, tracks: list[str]) -> Iterator[Question]:
+    for samples, uses in make(tracks, np.random.default_rng(SEED)):
+        yield Question(Samples(samples, RATE_HZ), uses, bool)
 
 
 def _in_halls(pianos: list[Track]) -> Iterator[Question]:

@@ -54,7 +54,7 @@ class Sweep:
 _EVERY_WARP = tuple(w for w in _warps(3, semitones=3, resampled=True) if w != UNWARPED)
 PLAIN = Sweep((UNWARPED,), 1, probe_share=1, hits=128, tries_per_frame=0.15, screened_per_frame=100)
 WARPED = Sweep(_EVERY_WARP, 3, probe_share=1, hits=24, tries_per_frame=0.3, screened_per_frame=200)
-_QUICK_PLAIN = Sweep((UNWARPED,), 1, 0.025, 16, 0.01, 2, rechecks_every=1, whitened=False)
+_QUICK_PLAIN = Sweep((UNWARPED,), 1, 0.025, 128, 0.01, 10, rechecks_every=1, whitened=False)
 _QUICK_WARPED = Sweep(_EVERY_WARP, 9, 0.5, 8, 0.05, 10, tables=2)
 _UNMASKED = replace(PLAIN, probe_share=0.5, hits=64, hiding=Hiding(masked=True))
 _FAST, _SLOW = 2**0.75, 2**-0.75

@@ -55,7 +55,8 @@ class CoverWatch:
         found = self._comparisons(inquiry, query.profiles)
         leaders = RANKED_LEADERS if nearest else 0
         for match in inquiry.matches(found, method, nearest=nearest, leaders=leaders):
-            self._matches[match.track].append((match, offset_frames / FRAME_RATE_HZ))
+            for own, seconds in [(match, 0.0), *self._played_again(query, match)]:
+                self._matches[match.track].append((own, offset_frames / FRAME_RATE_HZ + seconds))
 
     def findings(self, exposure: Exposure) -> dict[int, Finding]:
         """Each track by its best window, with the passages of every window that is a cover."""
@@ -63,9 +64,11 @@ class CoverWatch:
         for track, matches in self._matches.items():
             judged = [self._finding(*match, exposure) for match in matches]
             segments: list[Segment] = []
-            for finding in judged:
-                end = segments[-1].query_end if segments else -1
-                segments += [s.from_second(end) for s in finding.segments if s.query_end > end + 1]
+            for part in sorted(
+                (s for f in judged for s in f.segments), key=lambda s: s.query_start
+            ):
+                if part.query_end > (end := segments[-1].query_end if segments else -1) + 1:
+                    segments.append(part.from_second(end))
             findings[track] = replace(max(judged, key=lambda f: f.score), segments=tuple(segments))
         return findings
 
@@ -79,6 +82,21 @@ class CoverWatch:
         self._windows += later._windows
         for track, matches in later._matches.items():
             self._matches[track] += matches
+
+    def _played_again(
+        self, query: Performance, match: CoverMatch
+    ) -> list[tuple[CoverMatch, float]]:
+        """In the longest gap between its passages, the piece may come in another key or tempo."""
+        seconds = self._settings.profile_seconds
+        edges = [round(t / seconds) for p in match.passages for t in (p.query_start, p.query_end)]
+        gaps = zip([0, *edges[1::2]], [*edges[::2], len(query.profiles)], strict=True)
+        start, stop = max(gaps, key=lambda gap: gap[1] - gap[0])
+        if not edges or stop - start < 2 * MIN_SOUNDING_PROFILES:
+            return []
+        inquiry = Inquiry(self._snapshot.covers, query.cut(start, stop), self._signs)
+        found = inquiry.compare([Candidate(match.track)]) if inquiry.has_music else ()
+        again = inquiry.matches(found, self._options.rerank, nearest=0, leaders=0)
+        return [(own, start * seconds) for own in again]
 
     def _comparisons(self, inquiry: Inquiry, profiles: Profiles) -> list[Comparison]:
         """While a shortlist is crowded with matches, another is made without its tracks."""

@@ -25,6 +25,7 @@ TYPICAL_FILE = Path(__file__).with_name("typical.json")
 # A *pair* is this much of a query with this much of the catalogue.
 PAIR_QUERY_SECONDS, PAIR_TRACK_SECONDS = 10, 180
 MIN_CATALOGUE_SECONDS = 36_000  # a smaller one is no safer: each of its tracks is searched harder
+PROVEN_TRACKS = 10  # a proven track is searched as hard as so many others
 GAP_FRAMES = 80  # within a passage, between one stretch and the next
 JUMP_FRAMES = 30  # and from the line of one to that of the next
 SAME_LINE_FRAMES = 0.7
@@ -76,7 +77,7 @@ def passages(found: Sequence[Stretch], exposure: Exposure) -> list[list[Stretch]
     Once a track is proven, its other passages have only that track's chances to be coincidences.
     """
     tries = pairs(exposure.query_seconds, exposure.catalogue_seconds)
-    own_tries = max(exposure.query_seconds / PAIR_QUERY_SECONDS, 1)
+    own_tries = PROVEN_TRACKS * max(exposure.query_seconds / PAIR_QUERY_SECONDS, 1)
 
     def passes(stretch: Stretch, among: float) -> bool:
         rate = stretch.proof.log_pair_rate

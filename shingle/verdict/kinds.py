@@ -23,7 +23,7 @@ PERFORMANCE_FILE, USES_FILE = (
 )
 Networks = tuple[Network, Network]  # the log odds of a performance; a logit for each other use
 RIVAL_SHARE = 0.7  # of a passage's likeness, at which another place in the track holds it too
-PERFORMANCE_ODDS = 1 / 2  # a false accusation is worse than a missed copy
+PERFORMANCE_ODDS = 0.6  # a false accusation is worse than a missed copy
 
 
 def traits(
@@ -43,7 +43,8 @@ def traits(
     rivals = {
         round(other.at(middle) / 10)
         for other in found
-        if other.start <= middle < other.stop and other.likeness > RIVAL_SHARE * likeness
+        if other.start <= middle < other.stop
+        and other.cut(max(other.start, main.start), main.stop).likeness > RIVAL_SHARE * likeness
     }
     plays = sum(
         min(part.places[[0, -1]]) <= main.at(middle) <= max(part.places[[0, -1]])

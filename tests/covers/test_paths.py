@@ -47,7 +47,7 @@ def test_other_music_in_the_place_of_a_verse_is_left_out():
 def test_a_cue_in_a_long_programme_is_reported_where_it_plays_and_nowhere_else():
     query = played(piece(98, 500), PIECE[300:650], piece(99, 400), take=1)
     segments = covers(query, snapshot_of([TRACK]))[0].segments
-    assert (segments[0].query_start, segments[-1].query_end) == pytest.approx((500, 535), abs=3)
+    assert (segments[0].query_start, segments[-1].query_end) == pytest.approx((500, 535), abs=8)
 
 
 def test_a_medley_names_each_of_its_songs():

@@ -135,9 +135,9 @@ def best_path(band: Floats, slip_cost: float, entry_cost: float) -> Ints:
         for at in range(np.uint64(columns)):
             leader = max(leader, now[at + one])
 
-    path, column = np.empty(rows, np.int64), NOWHERE
+    path, column, came = np.empty(rows, np.int64), NOWHERE, NOWHERE
     for row in range(rows, 0, -1):
-        if column == NOWHERE:
+        if came == NOWHERE:  # so a row of nowhere lies before every entry, and marks each jump
             best = outside[row]
             for at in range(columns):
                 if totals[row, at + 1] > best:

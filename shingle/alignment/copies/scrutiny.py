@@ -62,7 +62,8 @@ def echoes(aligner: Aligner, trace: Trace) -> list[Trace]:
             break
         start = int(sums.argmax())
         found.append(aligner.trace_at(trace, 2 * start + steps))
-    return found
+    # A far clearer place is the track itself, which would vouch for any chance likeness to it.
+    return [echo for echo in found if echo.strength < 2 * trace.strength]
 
 
 def agreement(aligner: Aligner, track: Words, traces: list[Trace]) -> dict[str, float]:
@@ -77,7 +78,8 @@ def agreement(aligner: Aligner, track: Words, traces: list[Trace]) -> dict[str, 
     def heard(shift: int, rows: slice) -> Floats:
         ticks = np.array([trace.ticks[rows] + shift for trace in traces])
         lengths = np.sqrt(aligner.weights.take(ticks, mode="clip").mean(axis=0))
-        return unit(aligner.white.take(ticks, axis=0, mode="clip").sum(axis=0)) * lengths[:, None]
+        summed = aligner.white.take(ticks, axis=0, mode="clip").sum(axis=0)
+        return np.asarray(unit(summed) * lengths[:, None])
 
     ours = heard(0, slice(None))
     cosines, weights = np.vecdot(ours, theirs), np.vecdot(ours, ours)

@@ -27,7 +27,7 @@ MARGIN_FRAMES = 30  # of the track, around what a path visits
 MIN_RUN_PROFILES = 6
 CHANCE_GAIN = 0.45  # a frame of a path through unrelated music gains about this
 GAIN_SHARE = 0.5  # of a path's mean gain; a passage ends where it falls below this
-ENTRY_COST = 30.0
+ENTRY_COST = 50.0
 TOLERANCE_FRAMES = 3  # how far a passage's straight line may lie from the path
 
 

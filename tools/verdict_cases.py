@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -98,10 +98,10 @@ class Cases:
         yield self._searched("jingles", "jingles", jingles, partial(_asked, programmes, jingles))
         pianos = list(takes(self._pop909, self._cache, TAKES))
         tracks = [str(track.path) for track in pianos if track.in_catalogue]
-        yield self._searched("takes", "pianos", tracks, partial(self._takes, pianos))
+        yield _lengthened(*self._searched("takes", "pianos", tracks, partial(self._takes, pianos)))
         free = list(takes(self._pop909, self._cache, FREE_TAKES, freedom=0.5))
         tracks = [str(track.path) for track in free if track.in_catalogue]
-        yield self._searched("rubato", "recitals", tracks, partial(_in_halls, free))
+        yield _lengthened(*self._searched("rubato", "recitals", tracks, partial(_in_halls, free)))
         played = [str(own.path) for own in arrangements(self._pop909, self._cache, songs=ARRANGED)]
         covers = [
             Question(second, {first: "performance"}, first.__eq__)
@@ -168,6 +168,15 @@ class Cases:
             first = firsts[part["work"]]
             use: Use = "copy" if part["known"] else "performance"
             yield Question(query["query"], {first: use}, first.__eq__, [part] * part["known"])
+
+
+def _lengthened(name: str, cases: list[Case]) -> tuple[str, list[Case]]:
+    """Takes stop after a minute. A fit must not learn to know a piano by the track's length."""
+    factors = np.random.default_rng(SEED).integers(1, 7, len(cases)).tolist()
+    return name, [
+        replace(case, found=[replace(f, track_frames=factor * f.track_frames) for f in case.found])
+        for case, factor in zip(cases, factors, strict=True)
+    ]
 
 
 def _asked(make: edits.Maker, tracks: list[str]) -> Iterator[Question]:

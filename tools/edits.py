@@ -41,6 +41,13 @@ def blended(tracks: list[str], rng: Generator) -> Made:
         yield fx.mix(one, other, rng.uniform(-4, 4)), dict.fromkeys(pair, "remix")
 
 
+def beneath(track: str, other: str, rng: Generator) -> Floats:
+    seconds = rng.uniform(30, 60)
+    return fx.mix(
+        _excerpt(track, seconds, rng), _excerpt(other, seconds, rng), rng.uniform(-17, -6)
+    )
+
+
 def cut_jingles(tracks: list[str], folder: Path) -> list[str]:
     """Files of 2.2 to 20 s."""
     rng, files = np.random.default_rng(0), [folder / f"{n:03}.wav" for n in range(len(tracks))]

@@ -39,6 +39,7 @@ SAME_AUDIO_STRENGTH = 25  # two packages do sometimes hold the same music
 TRUE_WEIGHT = 3  # faint true matches are few, beside the mistakes
 LOG_ODDS_PER_STRENGTH = 2.5
 USE_WEIGHTS = 4, 1, 1  # copies are far commoner among users' files than among these cases
+PIANO_TRAITS = "near", "far"  # they would tell a performance by its instrument
 MARGIN = Weights(0, {"strength": 1, "bar": -1})
 
 
@@ -123,8 +124,12 @@ def fit_kinds(labelled: Sequence[tuple[dict[str, float], int]]) -> Networks:
     is_played = uses == USES.index("performance")
     signs, true = np.where(is_played, 1, -1)[:, None], np.diag(USE_WEIGHTS)[uses[~is_played]]
 
+    # Among these cases few performances are faint, but a real band's cover always is.
+    weights = np.where(signs > 0, [[(0.35 / row["likeness"]) ** 1.5] for row in traits], 1)
+
     def played_loss(logits: Doubles) -> tuple[float, Doubles]:
-        return float(np.logaddexp(0, -signs * logits).sum()), -signs * expit(-signs * logits)
+        total = np.vdot(weights, np.logaddexp(0, -signs * logits))
+        return float(total), -weights * signs * expit(-signs * logits)
 
     def shared_loss(logits: Doubles) -> tuple[float, Doubles]:
         logs = log_softmax(logits, axis=1)
@@ -132,7 +137,13 @@ def fit_kinds(labelled: Sequence[tuple[dict[str, float], int]]) -> Networks:
 
     names, shared = list(traits[0]), list(compress(traits, ~is_played))
     return (
-        fit_network(traits, names, played_loss, units=(6, 1), decay=1.5),
+        fit_network(
+            traits,
+            [n for n in names if n not in PIANO_TRAITS],
+            played_loss,
+            units=(6, 1),
+            decay=1.5,
+        ),
         fit_network(shared, names, shared_loss, units=(10, len(USES) - 1), decay=1.2),
     )
 

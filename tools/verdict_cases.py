@@ -99,9 +99,13 @@ class Cases:
         pianos = list(takes(self._pop909, self._cache, TAKES))
         tracks = [str(track.path) for track in pianos if track.in_catalogue]
         yield _lengthened(*self._searched("takes", "pianos", tracks, partial(self._takes, pianos)))
+        yield _lengthened(
+            *self._searched("joined", "pianos", tracks, partial(_joined, pianos, music))
+        )
         free = list(takes(self._pop909, self._cache, FREE_TAKES, freedom=0.5))
         tracks = [str(track.path) for track in free if track.in_catalogue]
         yield _lengthened(*self._searched("rubato", "recitals", tracks, partial(_in_halls, free)))
+        yield _lengthened(*self._searched("led", "recitals", tracks, partial(_joined, free, music)))
         played = [str(own.path) for own in arrangements(self._pop909, self._cache, songs=ARRANGED)]
         covers = [
             Question(second, {first: "performance"}, first.__eq__)
@@ -201,6 +205,17 @@ def _in_halls(pianos: list[Track]) -> Iterator[Question]:
                 clip = fx.reverberate(clip, rng.uniform(0.4, 1.8), rng)
             use: Use = "copy" if samples is known else "performance"
             yield Question(Samples(clip, fx.RATE), {first: use}, first.__eq__)
+
+
+def _joined(pianos: list[Track], music: list[str]) -> Iterator[Question]:
+    """A take among louder music, as when another band keeps only one part of an arrangement."""
+    rng = np.random.default_rng(SEED)
+    for pair in islice(zip(pianos[::2], pianos[1::2], strict=True), 90):
+        first = str(pair[0].path)
+        for track in pair if rng.random() < 0.5 else pair[1:]:
+            use: Use = "remix" if track.in_catalogue else "performance"
+            samples = edits.beneath(str(track.path), str(rng.choice(music)), rng)
+            yield Question(Samples(samples, RATE_HZ), {first: use}, bool)
 
 
 def _first_minute(question: Question) -> Question:

@@ -95,10 +95,14 @@ def _pooled(stretches: Sequence[Stretch]) -> tuple[Frames, float, float]:
 
 def _timing(stretches: Sequence[Stretch]) -> dict[str, float]:
     frames, level, likeness = _pooled(stretches)
-    free = max(float(frames["free"].sum()), level)
+    free, rigid = max(float(frames["free"].sum()), level), max(float(frames["rigid"].sum()), 0)
+    # A free path gains from noise too. The traced one gains over a rigid one only where time moves.
+    slack = min(max(level - rigid, 0) / free, 0.3)
     return {
         "likeness": likeness,
-        "wander": 1 - max(float(frames["rigid"].sum()), 0) / free,
+        "wander": 1 - rigid / free,
+        "slack": slack,
+        "slack_strength": log1p(10 * slack * likeness * min(len(frames), 1200) ** 0.5),
         "jitter": 1 - level / free,
         "goes_on": float(np.clip(frames["goes_on"].mean() / likeness, -0.2, 1)),
         "sway": log(float(frames["sway"].std()) + 0.1),

@@ -28,6 +28,7 @@ MIN_CATALOGUE_SECONDS = 36_000  # a smaller one is no safer: each of its tracks 
 PROVEN_TRACKS = 10  # a proven track is searched as hard as so many others
 GAP_FRAMES = 80  # within a passage, between one stretch and the next
 JUMP_FRAMES = 30  # and from the line of one to that of the next
+JUMPED_GAIN = 3.5  # chance gains less than this, at the best of the places that a jump can reach
 SAME_LINE_FRAMES = 0.7
 FAINT_SHARE = 1 / 3  # of its neighbour's likeness, below which a stretch is not borne out
 
@@ -91,7 +92,9 @@ def passages(found: Sequence[Stretch], exposure: Exposure) -> list[list[Stretch]
         last = None
         for n in order:
             if last and not kept[n] and parts[n].likeness > FAINT_SHARE * last.likeness:
-                kept[n] = _goes_on(*sorted([last, parts[n]], key=lambda part: part.start))
+                pair = sorted([last, parts[n]], key=lambda part: part.start)
+                is_clear = parts[n].gains.sum() >= JUMPED_GAIN
+                kept[n] = _goes_on(*pair) and (is_clear or _is_on_line(*pair))
             last = parts[n] if kept[n] else last
     runs: list[list[Stretch]] = []
     for part in (part for part, is_kept in zip(parts, kept, strict=True) if is_kept):
@@ -151,7 +154,7 @@ def judge(
         finding,
         kind=kind,
         segments=segments,
-        evidence=finding.evidence | shown,
+        evidence=finding.evidence | _rounded(shown),
         samples_query=kind == "remix" and uses[main] == "sampled",
     )
 
@@ -161,7 +164,7 @@ def finding_of(proof: Proof, tries: float, shingles: int) -> Finding:
     rate = proof.log_pair_rate
     return Finding(
         "unrelated", chance.score(rate), (), shingles, proof.distance, proof.reranked_distance,
-        chance.false_alarm_chance(rate, tries), evidence=proof.evidence,
+        chance.false_alarm_chance(rate, tries), evidence=_rounded(proof.evidence),
     )  # fmt: skip
 
 
@@ -182,6 +185,11 @@ def _goes_on(earlier: Stretch, later: Stretch) -> bool:
 
 def _is_on_line(earlier: Stretch, later: Stretch) -> bool:
     return earlier.jump_to(later) <= SAME_LINE_FRAMES + 0.01 * (later.start - earlier.stop)
+
+
+def _rounded(evidence: Evidence) -> dict[str, float]:
+    """The last digits depend on how many threads a library uses."""
+    return {name: round(value, 2) for name, value in evidence.items()}
 
 
 def _kind(use: Use) -> Kind:
